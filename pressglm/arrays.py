@@ -1,0 +1,56 @@
+"""Array types and the small pieces of linear algebra that several layers share."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import helmert, lapack
+
+Array: TypeAlias = NDArray[Any]
+
+
+@lru_cache(maxsize=64)
+def contrasts(n: int) -> Array:
+    """An orthonormal basis, n x (n - 1), of the vectors that sum to zero."""
+    basis = np.ascontiguousarray(helmert(n).T)
+    basis.flags.writeable = False
+    return basis
+
+
+@lru_cache(maxsize=64)
+def pairs(n: int) -> tuple[Array, Array, Array]:
+    """The index pairs a <= b, and the n x n table that gives each pair's position."""
+    first, second = np.triu_indices(n)
+    position = np.empty((n, n), dtype=np.intp)
+    position[first, second] = position[second, first] = np.arange(len(first))
+    return first, second, position
+
+
+def softmax(logits: Array, axis: int) -> Array:
+    """Softmax in place. SciPy's costs several times as much on the small arrays of a fit."""
+    logits -= logits.max(axis=axis, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(axis=axis, keepdims=True)
+    return logits
+
+
+def diagonal(matrices: Array) -> Array:
+    """A writable view of the diagonals of a stack of square matrices."""
+    view: Array = np.einsum("...ii->...i", matrices)
+    return view
+
+
+def inverse(matrix: Array) -> Array | None:
+    """The inverse of a symmetric matrix, or None if it is not positive definite."""
+    if not matrix.size:
+        return matrix
+    factor, failed = lapack.dpotrf(matrix)
+    if failed:
+        return None
+    upper = lapack.dpotri(factor)[0]
+    full: Array = upper + upper.T
+    diagonal(full)[:] /= 2
+    return full

@@ -1,0 +1,1 @@
+"""From rows and options to the optimum: starts, solvers and tuning."""

@@ -1,0 +1,77 @@
+"""The options of a fit, checked once for every entry point."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.errors import PressError, check_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """See `press` for their meanings."""
+
+    J: Any = "auto"
+    prior_scale: Any = "auto"
+    l1: Any = None
+    l2: Any = None
+    state_probs: Any = "free"
+    standardize: bool = True
+    cov_type: str = "hessian"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if not is_word(self.J, "auto"):
+            check_whole("J", self.J, 1, "or 'auto'")
+            limits.check(self.J, limits.STATES, "J", "Use fewer states.")
+        if not is_word(self.prior_scale, "auto") and not (
+            is_number(self.prior_scale) and 1e-8 <= self.prior_scale <= 1e8
+        ):
+            raise PressError(
+                f"prior_scale must be 'auto' or a number from 1e-8 to 1e8, not "
+                f"{self.prior_scale!r}. For no prior at all, pass l1=0, l2=0."
+            )
+        for name, value in (("l1", self.l1), ("l2", self.l2)):
+            if value is not None and not (is_number(value) and value == 0):
+                raise PressError(f"{name} must be 0 or None, not {value!r}.")
+        if self.elastic and not is_word(self.prior_scale, "auto"):
+            raise PressError("l1 and l2 take the place of prior_scale. Give one or the other.")
+        if isinstance(self.state_probs, str):
+            check_choice("state_probs", self.state_probs, ("free",))
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise PressError(f"standardize must be True or False, not {self.standardize!r}.")
+        check_choice("cov_type", self.cov_type, ("hessian", "robust"))
+        check_whole("seed", self.seed, 0)
+
+    @property
+    def elastic(self) -> bool:
+        """Whether eq. 23 replaces the prior."""
+        return self.l1 is not None or self.l2 is not None
+
+    @property
+    def unpenalized(self) -> bool:
+        return self.elastic and not self.l1 and not self.l2
+
+
+def is_word(value: object, word: str) -> bool:
+    return isinstance(value, str) and value == word
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < np.inf
+
+
+def check_whole(name: str, value: Any, least: int, otherwise: str = "") -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        wanted = f"a whole number from {least} up {otherwise}".rstrip()
+        raise PressError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_alpha(alpha: Any) -> None:
+    if not is_number(alpha) or not 0 < alpha < 1:
+        raise PressError(f"alpha must lie between 0 and 1 (0.05 gives 95%), not {alpha!r}.")

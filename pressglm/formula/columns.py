@@ -1,0 +1,244 @@
+"""Whatever table the user brings, as columns of three plain kinds.
+
+Fitting and prediction both read their data here, so dtype, storage and stray blanks can never
+make the two disagree. A column is float64 numbers, `Coded` levels, or a Series of anything else
+(dates), which only an expression can use.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError, suggest
+
+Level: TypeAlias = str | int | float | bool
+
+_COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """`codes` into `levels`, -1 where missing. `declared`: the user said it is categorical."""
+
+    codes: Array
+    levels: tuple[Level, ...]
+    declared: bool = False
+    ordered: bool = False
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Coded:
+        return replace(self, codes=self.codes[rows])
+
+    def observed(self) -> Coded:
+        """The same column without the levels that no row has."""
+        used = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
+        if used.all():
+            return self
+        return self.recoded(
+            tuple(level for level, has in zip(self.levels, used, strict=True) if has)
+        )
+
+    def recoded(self, levels: tuple[Level, ...]) -> Coded:
+        """The same values matched to other levels; a value that is not among them gets -1."""
+        if levels == self.levels:
+            return replace(self, levels=levels)
+        return replace(self, codes=_look_up(self.codes, self.levels, levels), levels=levels)
+
+
+Column: TypeAlias = "Array | Coded | pd.Series[Any]"
+
+
+class Table:
+    """A data frame whose columns are found by their names as text."""
+
+    def __init__(self, data: object) -> None:
+        self.frame = _as_frame(data)
+        labels = self.frame.columns.tolist()
+        self.names = [str(label).strip() for label in labels]
+        self._labels = dict(zip(self.names, labels, strict=True))
+        self._counts = Counter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.frame.index)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._labels
+
+    def snapshot(self, names: Iterable[str] | None = None) -> Table:
+        """A copy, perhaps of some columns only, that later edits to the frame don't reach."""
+        frame = self.frame if names is None else self.frame[[self._labels[n] for n in names]]
+        return Table(frame.copy(deep=not _COPIES_ON_WRITE))
+
+    def series(self, name: str) -> pd.Series[Any]:
+        if name not in self:
+            raise unknown_column(name, self.names)
+        if self._counts[name] > 1:
+            raise PressError(f"{self._counts[name]} columns are named {name!r}. Rename or drop one.")
+        series: pd.Series[Any] = self.frame[self._labels[name]]
+        return series
+
+    def column(self, name: str) -> Column:
+        return clean(self.series(name), name)
+
+
+def unknown_column(name: str, names: list[str]) -> PressError:
+    """The error for a name that the data lack."""
+    hint = suggest(name, names)
+    if len(names) == 1 and any(mark in names[0] for mark in ";\t|"):
+        hint = f"The only column is {names[0]!r}: read the file with its own separator (sep=)."
+    elif any(other.startswith("Unnamed: ") for other in names) and "Choose" in hint:
+        hint += " If the file has a title above its header, read it with skiprows=."
+    return PressError(f"{name!r} is not a column of the data. {hint}")
+
+
+def clean(series: pd.Series[Any], name: str) -> Column:
+    """One column in its plain kind."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        values = series.array
+        assert isinstance(values, pd.Categorical)
+        labels = [_plain(value) for value in dtype.categories.tolist()]
+        levels = tuple(dict.fromkeys(label for label in labels if label is not None))
+        codes = _look_up(values.codes, labels, levels)
+        return Coded(codes, levels, declared=True, ordered=bool(dtype.ordered))
+    if types.is_complex_dtype(dtype):
+        raise PressError(f"{name!r} holds complex numbers. Use their real part or modulus.")
+    if types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype):
+        return _floats(series)
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        return series.reset_index(drop=True)
+    return _from_objects(series, name)
+
+
+def as_levels(column: Column) -> Coded:
+    """Any column as levels, which is what `C()` asks for."""
+    if not isinstance(column, Coded):
+        codes, uniques = pd.factorize(column, sort=True)
+        column = Coded(codes, tuple(_plain(value) for value in uniques.tolist()))
+    return replace(column, declared=True)
+
+
+def is_missing(column: Column) -> Array:
+    if isinstance(column, Coded):
+        return column.codes < 0
+    return np.isnan(column) if isinstance(column, np.ndarray) else column.isna().to_numpy()
+
+
+def take(column: Column, rows: Array | slice) -> Column:
+    """Some rows of a column."""
+    if isinstance(column, pd.Series):
+        return column.iloc[rows].reset_index(drop=True)
+    return column[rows]
+
+
+def as_series(column: Column) -> pd.Series[Any]:
+    """A column as an expression in a formula sees it."""
+    if isinstance(column, pd.Series):
+        return column
+    if not isinstance(column, Coded):
+        return pd.Series(column, copy=False)
+    if column.ordered:
+        dtype = pd.CategoricalDtype(list(column.levels), ordered=True)
+        return pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))
+    values: list[Any] = [*column.levels, None] if (column.codes < 0).any() else list(column.levels)
+    return pd.Series(pd.Series(values).array.take(column.codes))
+
+
+def sort_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Numbers by size, then text by the alphabet whatever its case, as R sorts levels."""
+    return tuple(
+        sorted(levels, key=lambda v: (1, v.casefold(), v) if isinstance(v, str) else (0, v, ""))
+    )
+
+
+def _as_frame(data: object) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, Mapping):
+        try:
+            scalars = all(types.is_scalar(value) for value in data.values())
+            return pd.DataFrame([dict(data)] if scalars and data else dict(data))
+        except (ValueError, TypeError) as error:
+            raise PressError(f"The dict's values must be columns of one length: {error}") from error
+    import narwhals
+
+    frame = narwhals.from_native(data, pass_through=True)  # type: ignore[call-overload]
+    if isinstance(frame, narwhals.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, narwhals.DataFrame):
+        raise PressError(
+            "data must be a pandas or polars DataFrame, an Arrow table or a dict of columns, not "
+            f"{type(data).__name__}. For one row of a frame, write df.iloc[[0]]."
+        )
+    converted: pd.DataFrame = frame.to_pandas()
+    # An unordered dictionary lists its levels as they first appear, which row order would change.
+    for name, dtype in frame.schema.items():
+        if dtype == narwhals.Categorical and not converted[name].cat.ordered:
+            levels = sort_levels(converted[name].cat.categories)
+            converted[name] = converted[name].cat.reorder_categories(list(levels))
+    return converted
+
+
+def _floats(series: pd.Series[Any]) -> Array:
+    if isinstance(series.dtype, np.dtype):
+        return np.asarray(series.to_numpy(), dtype=np.float64)
+    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _from_objects(series: pd.Series[Any], name: str) -> Column:
+    """Text, booleans and object columns. Only the distinct values are looked at."""
+    try:
+        codes, uniques = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise PressError(
+            f"{name!r} holds lists or other containers, such as {series.iloc[0]!r}. "
+            "Give each value a column of its own."
+        ) from error
+    values = uniques.tolist()
+    if values and all(hasattr(value, "isoformat") for value in values):
+        return series.reset_index(drop=True)
+    labels = [_plain(value) for value in values]
+    present = {label for label in labels if label is not None}
+    kinds = {type(label) for label in present}
+    if kinds <= {int, float} or (str not in kinds and len(kinds) > 1):
+        return np.array([*labels, None], dtype=np.float64)[codes]
+    if len(kinds) > 1:
+        labels = [None if label is None else str(label) for label in labels]
+        present = {str(label) for label in present}
+    levels = sort_levels(present)
+    return Coded(_look_up(codes, labels, levels), levels)
+
+
+def _plain(value: Any) -> Any:
+    """A value as a level: text without its padding, a whole number as an int, None if blank."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, Real | Decimal):
+        number = float(value)
+        if number != number:
+            return None
+        return int(number) if number.is_integer() and abs(number) < _EXACT_INTEGERS else number
+    return str(value).strip() or None
+
+
+def _look_up(codes: Array, labels: Iterable[Hashable], levels: tuple[Level, ...]) -> Array:
+    position: dict[Hashable, int] = {level: i for i, level in enumerate(levels)}
+    table = [*(position.get(label, -1) for label in labels), -1]
+    return np.array(table, dtype=np.int16 if len(levels) < 2**15 - 1 else np.intp)[codes]

@@ -1,0 +1,180 @@
+"""The recipe that turns rows into the fitted design matrix. It is plain data, and holds no row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.formula.aliasing import aliased
+from pressglm.formula.columns import Column, Table, is_missing, take
+from pressglm.formula.factors import Factor, needs_complete
+from pressglm.formula.scaling import Spread, coefficient_map, fitted_products
+from pressglm.formula.terms import Product, UserCoding
+
+_CHUNK_CELLS = 250_000
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A formula's right side after the fit.
+
+    The fitted columns are those of `products` that are `kept`, less `shift`. `to_user` maps their
+    coefficients to those of the user's `column_names`. `user_term` and `fitted_term` give each
+    column's position in `terms`.
+    """
+
+    terms: tuple[str, ...]
+    column_names: tuple[str, ...]
+    user_term: Array
+    factors: tuple[Factor, ...]
+    products: tuple[Product, ...]
+    kept: Array
+    shift: Array
+    to_user: sparse.csr_array
+    collinear: tuple[str, ...] = ()
+
+    @cached_property
+    def fitted_term(self) -> Array:
+        return self.per_column([product.term for product in self.products])
+
+    @cached_property
+    def is_intercept(self) -> Array:
+        return self.per_column([not product.parts for product in self.products])
+
+    @cached_property
+    def variables(self) -> dict[str, bool]:
+        """The data's columns in use, and whether a missing value in each loses the row."""
+        found: dict[str, bool] = {}
+        for factor in self.factors:
+            for name in factor.expression.columns.values():
+                found[name] = found.get(name, False) or needs_complete(factor.expression.code)
+        return found
+
+    @cached_property
+    def tested_terms(self) -> dict[str, Array]:
+        """The fitted columns of each term, but for the intercept and terms that were left out."""
+        order = np.flatnonzero(~self.is_intercept)
+        terms, starts = np.unique(self.fitted_term[order], return_index=True)
+        pieces = np.split(order, starts[1:]) if len(order) else []
+        return {self.terms[term]: piece for term, piece in zip(terms, pieces, strict=True)}
+
+    @property
+    def left_out(self) -> list[str]:
+        """Terms that are constant or repeat earlier ones."""
+        used = set(self.fitted_term.tolist())
+        return [name for i, name in enumerate(self.terms) if i not in used]
+
+    def per_column(self, per_product: Sequence[object]) -> Array:
+        repeated = np.repeat(np.array(per_product), [product.width for product in self.products])
+        return repeated[self.kept]
+
+    def complete_rows(self, table: Table) -> tuple[dict[str, Column], Array]:
+        """The columns in use, cut to the rows that can be predicted, and a mask of those rows."""
+        data = {name: table.column(name) for name in self.variables}
+        complete = np.ones(len(table), dtype=bool)
+        for name, needed in self.variables.items():
+            if needed:
+                complete &= ~is_missing(data[name])
+        if not complete.all():
+            data = {name: take(column, complete) for name, column in data.items()}
+        return data, complete
+
+    def values(self, data: Mapping[str, Column]) -> list[Array]:
+        """Each factor's values for complete rows."""
+        return [factor.values(data) for factor in self.factors]
+
+    def matrix(self, values: Sequence[Array], n: int) -> Array:
+        """The fitted design, (n, p)."""
+        x = build(self.products, values, n)
+        if len(self.kept) < x.shape[1]:
+            x = x.T[self.kept].T
+        x -= self.shift
+        return x
+
+    def user_units(self) -> Array:
+        """How many of the user's units a fitted column's unit holds, for `standardize=False`."""
+        units = []
+        for product in self.products:
+            unit = np.ones(1)
+            for part in product.parts:
+                own = part.scale if part.basis is None else np.ones(part.basis.shape[1])
+                if part.basis is not None and len(part.basis) == 2:
+                    own = np.full(1, np.sqrt(0.5))  # The user's column is a 0/1 dummy.
+                unit = np.outer(np.asarray(own), unit).ravel()
+            units.append(unit)
+        return np.concatenate(units)[self.kept]
+
+
+def build(products: Sequence[Product], values: Sequence[Array], n: int) -> Array:
+    """The columns of `products` side by side, each contiguous in memory."""
+    width = sum(product.width for product in products)
+    limits.check(
+        n * width,
+        limits.DENSE_CELLS,
+        "The number of cells in the design matrix",
+        "Use fewer rows or columns.",
+    )
+    x = np.empty((width, n))
+    start = 0
+    for product in products:
+        step = max(1, _CHUNK_CELLS // max(1, product.width))
+        for at in range(0, n, step):
+            some = {part.factor: values[part.factor][at : at + step] for part in product.parts}
+            x[start : start + product.width, at : at + step] = product.columns(some, min(step, n - at))
+        start += product.width
+    return x.T
+
+
+def learn_design(
+    user: UserCoding,
+    factors: Sequence[Factor],
+    spreads: Sequence[Spread | None],
+    values: Sequence[Array],
+    weight: Array,
+    one_hot: int,
+) -> tuple[Design, Array]:
+    """The design of the training rows, and their matrix."""
+    products = fitted_products(user, factors, spreads, one_hot)
+    widths = [product.width for product in products]
+    x = build(products, values, len(weight))
+    to_user = coefficient_map(user, products, factors)
+    shift = np.zeros(x.shape[1])
+    if not products[0].parts:
+        shift[1:] = weight @ x[:, 1:] / weight.sum()
+        x -= shift
+        to_user = _shifted(to_user, shift)
+    owner = np.repeat(np.arange(len(products)), widths)
+    gone, dependent = aliased(x, owner)
+    redundant = [any(p.basis is not None and len(p.basis) > one_hot for p in q.parts) for q in products]
+    collinear = (products[i].term for i in owner[dependent] if not redundant[i])
+    kept = np.flatnonzero(~gone)
+    design = Design(
+        user.terms,
+        user.column_names,
+        np.repeat([p.term for p in user.products], [p.width for p in user.products]),
+        tuple(factors),
+        products,
+        kept,
+        shift[kept],
+        to_user,
+        tuple(dict.fromkeys(user.terms[term] for term in collinear)),
+    )
+    if gone.any():
+        return replace(design, to_user=to_user[:, kept]), x.T[kept].T
+    return design, x
+
+
+def _shifted(to_user: sparse.csr_array, shift: Array) -> sparse.csr_array:
+    """Subtracting a constant from a column moves the coefficients that make up the constant."""
+    entries = to_user.tocoo()
+    first = entries.col == 0
+    rows = np.concatenate([entries.row, np.repeat(entries.row[first], len(shift))])
+    columns = np.concatenate([entries.col, np.tile(np.arange(len(shift)), first.sum())])
+    data = np.concatenate([entries.data, -np.outer(entries.data[first], shift).ravel()])
+    return sparse.csr_array((data, (rows, columns)), shape=to_user.shape)

@@ -1,0 +1,90 @@
+"""The left side of a formula: classes under the user's labels, and which is the event."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.errors import PressError, listing
+from pressglm.formula.columns import Coded, Level, as_levels
+from pressglm.formula.expressions import Context
+from pressglm.formula.factors import finite_numbers, learn_value
+from pressglm.formula.parse import Parsed, written
+from pressglm.formula.text import twins
+
+_MOST_NUMERIC_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Response:
+    """`event` is a position in `classes`, and None unless there are two."""
+
+    name: str
+    classes: tuple[Level, ...]
+    event: int | None
+
+
+def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
+    """A response of one class a row, and each row's position in its classes."""
+    expression, value, _ = learn_value(parsed.response[0], parsed, context)
+    name = expression.name
+    if not isinstance(value, Coded):
+        numbers = finite_numbers(value, expression, context.data)
+        if numbers.shape[1] > 1:
+            raise PressError(f"The response {name} must be one column, or counts as 'a + b ~ x'.")
+        value = as_levels(numbers[:, 0])
+        whole = all(isinstance(level, int) for level in value.levels)
+        if len(value.levels) > (_MOST_NUMERIC_CLASSES if whole else 2):
+            raise PressError(
+                f"The response {name} looks continuous: it has {len(value.levels):,} different "
+                f"values, such as {listing(value.levels, 3)}. Cut it into classes, as in "
+                f"'I({written(name)} > {np.median(numbers):.3g}) ~ ...'. If each value is a class, "
+                f"write C({written(name)})."
+            )
+    if alike := twins(value):
+        raise PressError(
+            f"The response {name} has the classes {listing(alike)}, which differ only in case or "
+            "spacing. Recode them to one spelling."
+        )
+    return _response(name, value.levels, event, default=1), value.codes.astype(np.intp)
+
+
+def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
+    """`deaths + survivors ~ x`, and its counts (n, K). As in R, the first column is the event."""
+    names, counts = [], []
+    for code in parsed.response:
+        expression, value, _ = learn_value(code, parsed, context)
+        column = None if isinstance(value, Coded) else finite_numbers(value, expression, context.data)
+        if column is None or column.shape[1] > 1 or (column < 0).any() or (column % 1).any():
+            raise PressError(
+                f"With several columns left of the ~, each must count one class, but "
+                f"{expression.name} does not hold whole numbers from 0 up. Give counts, or one "
+                "response."
+            )
+        if not column.any():
+            raise PressError(f"{expression.name} is 0 in every row, so that class never occurs.")
+        names.append(expression.name)
+        counts.append(column)
+    return _response(" + ".join(names), tuple(names), event, default=0), np.hstack(counts)
+
+
+def _response(name: str, classes: tuple[Level, ...], event: object, default: int) -> Response:
+    if len(classes) < 2:
+        raise PressError(
+            f"The response {name} has one class, {classes[0]!r}, in the rows that are complete. "
+            "At least two are needed."
+        )
+    limits.check(len(classes), limits.CLASSES, f"The number of classes of {name}", "Merge some.")
+    if event is None:
+        return Response(name, classes, default if len(classes) == 2 else None)
+    if np.ndim(event) or event not in classes:  # type: ignore[arg-type]
+        raise PressError(f"event={event!r} is not a class of {name}. It has {listing(classes)}.")
+    if len(classes) > 2:
+        raise PressError(
+            f"event= is for two classes, and {name} has {len(classes)}. For one class against the "
+            f"rest, write 'I({written(name)} == {event!r}) ~ ...'."
+        )
+    return Response(name, classes, classes.index(event))

@@ -1,0 +1,93 @@
+"""What is wrong with a fit, in sentences for the summary."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from pressglm.arrays import Array
+from pressglm.fitting.problem import Fit
+from pressglm.specification import Specification
+
+_EMPTY_ROWS, _EMPTY_SHARE = 5.0, 0.02
+_ALIKE = 0.04  # Hellinger distance: risks of 0.40 and 0.45, or of 0.010 and 0.024.
+_CLOSE_RIVAL = 2.0
+_PRIOR_SHARE = 0.95
+
+
+def about_design(spec: Specification) -> list[str]:
+    """Columns that could not be estimated, and levels that decide the outcome."""
+    notes = []
+    if left_out := spec.design.left_out:
+        notes.append(
+            f"Left out, as constant or a copy or combination of earlier terms: {_some(left_out)}."
+        )
+    if collinear := spec.design.collinear:
+        notes.append(
+            f"Partly collinear with earlier terms, or with empty cells: {_some(collinear)}. Only "
+            "the prior divides the shared effect."
+        )
+    if one_sided := spec.census.one_sided:
+        notes.append(
+            f"Every row has the same outcome at {_some(one_sided)}. The data give no finite size "
+            "for such an effect."
+        )
+    return notes
+
+
+def about_states(fit: Fit, sizes: Array, nobs: float) -> list[str]:
+    """Empty states and twins."""
+    notes = []
+    empty = np.flatnonzero((sizes * nobs < _EMPTY_ROWS) & (sizes < _EMPTY_SHARE))
+    if len(empty):
+        names = _some([f"state{j + 1}" for j in empty])
+        notes.append(f"Nearly empty, with the weight of under 5 rows: {names}. Try a smaller J.")
+    masses = fit.mixture.family.outcomes(fit.phi[None])[0][0]
+    overlap = np.sqrt(masses) @ np.sqrt(masses).T
+    alike = [
+        f"state{a + 1} and state{b + 1}"
+        for a, b in combinations(range(len(sizes)), 2)
+        if overlap[a, b] > 1 - _ALIKE**2
+    ]
+    if alike:
+        notes.append(
+            f"States alike in outcome: {_some(alike, 3)}. A term that only tells these apart does "
+            "not change the prediction, and a smaller J may fit as well."
+        )
+    return notes
+
+
+def about_search(fit: Fit) -> list[str]:
+    """Other optima that fit about as well, or an optimum that was found just once."""
+    search = fit.search
+    if search.rival is None or (search.rival > _CLOSE_RIVAL and search.agreeing > 1):
+        return []
+    return [
+        f"The starts disagree: {search.agreeing} of {search.starts} reached this optimum, and the "
+        f"next is {search.rival:.2f} lower in penalized log-likelihood. Standard errors describe "
+        "this one alone; compare another seed, or a smaller J."
+    ]
+
+
+def about_prior(spec: Specification, fit: Fit, covariance: Array) -> list[str]:
+    """Columns whose coefficients keep nearly all their prior variance, in every direction."""
+    design, c, p = spec.design, fit.mixture.n_states - 1, fit.mixture.n_columns
+    if not c or not fit.precision.all() or np.isnan(covariance).any():
+        return []
+    to_user = design.to_user
+    prior = to_user.power(2) @ (1 / fit.precision)
+    blocks = covariance[: c * p, : c * p].reshape(c, p, c, p).swapaxes(0, 1).reshape(p, -1)
+    half = (to_user @ blocks).reshape(-1, c, c, p)
+    posterior = np.einsum("uabp,up->uab", half, to_user.toarray())
+    pinned = (np.linalg.eigvalsh(posterior)[:, 0] > _PRIOR_SHARE * prior) & (prior > 0)
+    if not pinned.any():
+        return []
+    names = _some([design.column_names[k] for k in np.flatnonzero(pinned)])
+    return [f"Only the prior pins down {names}: the data add under 5% to what it says."]
+
+
+def _some(names: Sequence[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,101 @@
+"""Standard errors, p-values and intervals for any smooth function of the parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+from scipy import sparse, special
+
+from pressglm.arrays import Array
+from pressglm.fitting.options import check_alpha
+from pressglm.inference.covariance import Covariance
+
+Scale: TypeAlias = Literal["identity", "log", "logit"]
+
+_TINY = 1e-15
+# scale: (link, its derivative, its inverse)
+_LINKS: dict[str, tuple[Callable[[Array], Array], ...]] = {
+    "identity": (np.asarray, np.ones_like, np.asarray),
+    "log": (np.log, np.reciprocal, np.exp),
+    "logit": (special.logit, lambda p: 1 / (p * (1 - p)), special.expit),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """q numbers that depend on theta.
+
+    `values` maps M thetas to (M, q), and `jacobian` maps one to (q, n_params), dense or sparse.
+    Intervals are symmetric on `scale`, which keeps them in range. A `tested` quantity has a
+    p-value for being zero on that scale.
+    """
+
+    values: Callable[[Array], Array]
+    jacobian: Callable[[Array], Any]
+    scale: Scale = "identity"
+    tested: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """A quantity's estimates and what is known of their errors, each (q,)."""
+
+    value: Array
+    se: Array
+    low: Array
+    high: Array
+    pvalue: Array
+
+
+class Uncertainty(Protocol):
+    def estimates(self, quantity: Quantity, alpha: float) -> Estimates: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Delta:
+    """The delta method around an optimum.
+
+    An interval is the hull of the usual one and the one under the wide prior, which undoes the
+    shrinkage. A true zero is not shrunk, so the p-value needs no such help, and the interval
+    excludes zero exactly when the p-value is below alpha.
+    """
+
+    theta: Array
+    covariance: Covariance
+
+    def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
+        check_alpha(alpha)
+        link, slope, unlink = _LINKS[quantity.scale]
+        value, jacobian = quantity.values(self.theta[None])[0], quantity.jacobian(self.theta)
+        se = _standard_errors(jacobian, self.covariance.matrix)
+        wide_se = _standard_errors(jacobian, self.covariance.wide_matrix)
+        inside = value
+        if quantity.scale != "identity":
+            inside = np.clip(value, _TINY, 1 - _TINY if quantity.scale == "logit" else None)
+        centre, stretch, z = link(inside), slope(inside), -special.ndtri(alpha / 2)
+        wide_centre = centre + stretch * (jacobian @ self.covariance.wide_shift)
+        near_low, near_high = centre - z * stretch * se, centre + z * stretch * se
+        low = np.minimum(near_low, wide_centre - z * stretch * wide_se)
+        high = np.maximum(near_high, wide_centre + z * stretch * wide_se)
+        pvalue = np.full(len(value), np.nan)
+        with np.errstate(all="ignore"):
+            if quantity.tested:
+                pvalue = 2 * special.ndtr(-np.abs(centre / (stretch * se)))
+                low = np.where(near_low > 0, near_low, low)
+                high = np.where(near_high < 0, near_high, high)
+            low, high = np.minimum(unlink(low), value), np.maximum(unlink(high), value)
+        return Estimates(value, se, low, high, pvalue)
+
+
+def _standard_errors(jacobian: Any, matrix: Array) -> Array:
+    """NaN for a quantity that does not depend on theta: it was fixed, not estimated."""
+    product = jacobian @ matrix
+    if sparse.issparse(jacobian):
+        rows = np.repeat(np.arange(len(product)), np.diff(jacobian.indptr))
+        variance = np.bincount(rows, jacobian.data * product[rows, jacobian.indices], len(product))
+    else:
+        variance = np.einsum("qn,qn->q", product, jacobian)
+    return np.sqrt(np.where(variance > 0, variance, np.nan))

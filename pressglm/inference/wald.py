@@ -1,0 +1,119 @@
+"""Wald tests of linear hypotheses about the coefficients, under their sum-to-zero constraint."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError
+from pressglm.formula.constraints import read_constraints
+
+_RANK_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients:
+    """The labelled coefficients `jacobian @ theta`, and the covariance of theta."""
+
+    labels: list[str]
+    jacobian: sparse.csr_array
+    theta: Array
+    covariance: Array
+    n_states: int
+
+    def hypothesis(self, given: Any) -> tuple[Array, Array]:
+        """`R b = q` as rows over theta, and q."""
+        matrix, target = read_constraints(given, self.labels)
+        by_state = matrix.reshape(len(matrix), self.n_states, -1)
+        # The part of a row that is equal over the states weighs a sum that is always zero.
+        free = by_state - by_state.mean(axis=1, keepdims=True)
+        free[np.abs(free) <= 1e-12 * np.abs(by_state).max(axis=1, keepdims=True)] = 0
+        rows: Array = free.reshape(matrix.shape) @ self.jacobian
+        return rows, target
+
+
+def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
+    """A z test of each row of a hypothesis, as statsmodels' `ContrastResults`."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    rows, target = coefficients.hypothesis(hypothesis)
+    if not rows.any(axis=1).all():
+        raise _untestable(target[~rows.any(axis=1)].any())
+    effect = rows @ coefficients.theta
+    sd = np.sqrt(np.einsum("qn,qn->q", rows @ coefficients.covariance, rows))
+    return ContrastResults(effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm")
+
+
+def wald_test(coefficients: Coefficients, hypothesis: Any) -> Any:
+    """The joint chi-square test, as statsmodels' `ContrastResults`."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    rows, target = _independent(*coefficients.hypothesis(hypothesis))
+    if not len(rows):
+        raise _untestable(False)
+    statistic = _statistic(rows, target, coefficients)
+    return ContrastResults(statistic=statistic, distribution="chi2", df_denom=len(rows))
+
+
+def term_tests(coefficients: Coefficients, terms: dict[str, Array]) -> pd.DataFrame:
+    """For each term, the test that its user columns are zero in every state."""
+    jacobian = coefficients.jacobian
+    small = jacobian.shape[0] * jacobian.shape[1] < 1_000_000
+    lookup = jacobian.toarray() if small else jacobian
+    height = len(coefficients.labels) // coefficients.n_states
+    # The last state follows from the others.
+    offsets = height * np.arange(coefficients.n_states - 1)[:, None]
+    statistic, df = np.full(len(terms), np.nan), np.zeros(len(terms), dtype=int)
+    for i, columns in enumerate(terms.values()):
+        rows = lookup[(offsets + columns).ravel()]
+        rows, zero = _independent(rows if small else rows.toarray(), np.zeros(rows.shape[0]))
+        if len(rows):
+            statistic[i], df[i] = _statistic(rows, zero, coefficients), len(rows)
+    table = {"statistic": statistic, "df": df, "pvalue": special.chdtrc(df, statistic)}
+    return pd.DataFrame(table, index=pd.Index(list(terms), name="term"))
+
+
+def _independent(rows: Array, target: Array) -> tuple[Array, Array]:
+    """The same hypothesis in orthonormal rows. Rank is judged in scaled units, not the user's."""
+    size = np.linalg.norm(rows, axis=1)
+    if target[size == 0].any():
+        raise _untestable(True)
+    used = rows.any(axis=0)
+    if not used.any():
+        return rows[:0], target[:0]
+    target = target[size > 0] / size[size > 0]
+    left, singular, right = np.linalg.svd(
+        rows[size > 0][:, used] / size[size > 0, None], full_matrices=False
+    )
+    rank = int((singular > _RANK_TOLERANCE * singular[0]).sum())
+    left, singular = left[:, :rank], singular[:rank]
+    if np.abs(target - left @ (left.T @ target)).max() > 1e-8 * np.abs(target).max():
+        raise _untestable(True)
+    basis = np.zeros((rank, rows.shape[1]))
+    basis[:, used] = right[:rank]
+    return basis, left.T @ target / singular
+
+
+def _statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
+    used = np.flatnonzero(rows.any(axis=0))
+    covariance = rows[:, used] @ coefficients.covariance[used[:, None], used] @ rows[:, used].T
+    if np.isnan(covariance).any():
+        return np.nan
+    variance, axes = np.linalg.eigh(covariance)
+    if variance[0] <= 1e-14 * variance[-1]:  # Fewer clusters than restrictions.
+        return np.nan
+    return float(((axes.T @ (rows @ coefficients.theta - target)) ** 2 / variance).sum())
+
+
+def _untestable(contradicts: bool) -> PressError:
+    fault = "contradicts itself or the model" if contradicts else "is true by construction"
+    return PressError(
+        f"This hypothesis {fault}: each column's coefficients sum to zero over the states, and "
+        "those of a column that was left out are zero. Compare states instead, as in "
+        "'state2:x = state1:x'."
+    )

@@ -1,0 +1,22 @@
+"""The largest inputs that are accepted. Each is checked before the memory is taken."""
+
+from __future__ import annotations
+
+from pressglm.errors import PressError
+
+STATES = 1_000
+CLASSES = 500
+LEVELS = 5_000
+FORMULA_CHARACTERS = 1_000_000
+FORMULA_DEPTH = 50
+TERMS = 50_000
+COLUMNS = 100_000
+DENSE_CELLS = 2_000_000_000
+HESSIAN_PARAMETERS = 10_000
+SAVED_BYTES = 1_000_000_000
+
+
+def check(size: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse a `size` above `limit`."""
+    if size > limit:
+        raise PressError(f"{what} is {size:,}; the limit is {limit:,}. {remedy}")

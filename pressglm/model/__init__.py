@@ -1,0 +1,1 @@
+"""The PRESS likelihood and its penalties, on plain arrays."""

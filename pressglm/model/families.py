@@ -1,0 +1,177 @@
+"""State-conditional distributions P(y | s_j): the one part of the model that depends on y's kind.
+
+A family gives each of J states d free parameters, `phi` (M, J, d). The leading axis holds M
+models that are evaluated together.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln
+
+from pressglm.arrays import Array, contrasts, softmax
+
+
+class Family(ABC):
+    """What the likelihood needs to know about P(y | s_j)."""
+
+    @property
+    @abstractmethod
+    def n_params(self) -> int:
+        """d, the free parameters of one state."""
+
+    @abstractmethod
+    def density(self, phi: Array, y: Array) -> tuple[Array, Array | None]:
+        """P(y_i | s_j) as (M, J, n) times exp of an offset (M, n), which None makes zero."""
+
+    @abstractmethod
+    def score(self, phi: Array, y: Array) -> Array:
+        """The gradient of log P(y_i | s_j) in phi_j, (M, J, d, n)."""
+
+    @abstractmethod
+    def score_sum(self, phi: Array, y: Array, mass: Array) -> Array:
+        """The sum over rows of `mass` (M, J, n) times the score, (M, J, d)."""
+
+    @abstractmethod
+    def curvature_sum(self, phi: Array, y: Array, mass: Array) -> Array:
+        """The sum over rows of `mass` times (the Hessian of P) / P, (M, J, d, d)."""
+
+    @abstractmethod
+    def outcomes(self, phi: Array) -> tuple[Array, Array]:
+        """For expectations over y: G outcomes' masses (M, J, G) and scores (M, J, d, G)."""
+
+    @abstractmethod
+    def prior(self, phi: Array) -> tuple[Array, Array, Array]:
+        """Minus the log prior density of phi (M,), its gradient and its Hessian (M, J, d, d)."""
+
+    @abstractmethod
+    def means(self, phi: Array) -> tuple[Array, Array]:
+        """What a state predicts, (M, J, K), and the gradient of that in phi, (M, J, K, d)."""
+
+    @abstractmethod
+    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
+        """States (J, d) spread over the response: evenly, or with `rng` at random."""
+
+    @abstractmethod
+    def order(self, phi: Array) -> Array:
+        """The permutation that puts one model's states (J, d) in their reporting order."""
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Family):
+    """K classes. A state's probabilities are the softmax of K - 1 orthonormal contrasts.
+
+    `shares` (K,) are the classes' shares of the rows. Each state holds `pseudo_rows`
+    pseudo-observations, split evenly over the classes, which keep its probabilities off 0 and 1.
+    `event` is the class that orders the states when K = 2.
+    """
+
+    shares: Array
+    pseudo_rows: float
+    event: int | None = 1
+
+    @cached_property
+    def pseudo(self) -> Array:
+        return np.full(len(self.shares), self.pseudo_rows / len(self.shares))
+
+    @property
+    def n_params(self) -> int:
+        return len(self.shares) - 1
+
+    @cached_property
+    def _basis(self) -> Array:
+        return contrasts(len(self.shares))[:, : self.n_params]
+
+    def probs(self, phi: Array) -> Array:
+        """The class probabilities of each state, (..., J, K)."""
+        return softmax(phi @ self._basis.T, axis=-1)
+
+    def phi_of(self, probs: Array) -> Array:
+        """The inverse of `probs`."""
+        phi: Array = np.log(probs) @ self._basis
+        return phi
+
+    def density(self, phi: Array, y: Array) -> tuple[Array, None]:
+        return self.probs(phi).take(y, axis=-1), None
+
+    def score(self, phi: Array, y: Array) -> Array:
+        return self.outcomes(phi)[1].take(y, axis=-1)
+
+    def score_sum(self, phi: Array, y: Array, mass: Array) -> Array:
+        score: Array = self._excess(self.probs(phi), y, mass) @ self._basis
+        return score
+
+    def curvature_sum(self, phi: Array, y: Array, mass: Array) -> Array:
+        probs, scores = self.outcomes(phi)
+        excess = self._excess(probs, y, mass)
+        total: Array = (scores * excess[..., None, :]) @ scores.swapaxes(-1, -2)
+        return total
+
+    def outcomes(self, phi: Array) -> tuple[Array, Array]:
+        probs = self.probs(phi)
+        return probs, self._basis.T - (probs @ self._basis)[..., None]
+
+    def prior(self, phi: Array) -> tuple[Array, Array, Array]:
+        probs, scores = self.outcomes(phi)
+        value = np.zeros(len(phi))
+        if self.pseudo_rows:
+            value = (self._log_beta - np.log(probs + 1e-300) @ self.pseudo).sum(axis=-1)
+        hessian = (scores * (self.pseudo_rows * probs)[..., None, :]) @ scores.swapaxes(-1, -2)
+        return value, -(scores @ self.pseudo), hessian
+
+    def means(self, phi: Array) -> tuple[Array, Array]:
+        probs, scores = self.outcomes(phi)
+        return probs, probs[..., None] * scores.swapaxes(-1, -2)
+
+    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
+        k = len(self.shares)
+        by_size = np.argsort(-self.shares, kind="stable")
+        if k == 2:
+            spread = np.linspace(-2, 2, n_states)
+            if rng is not None:
+                spread[1:-1] = rng.uniform(-2, 2, max(0, n_states - 2))
+            return self.phi_of(self.shares * np.exp(np.outer(spread, np.eye(2)[by_size[1]])))
+        # One state for each class, so that none has to be found. Large classes get the rest.
+        favoured = np.resize(by_size, n_states)
+        if rng is not None and n_states > k:
+            favoured[k:] = rng.choice(by_size, n_states - k, p=self.shares[by_size])
+        return self.phi_of(0.75 * np.eye(k)[favoured] + 0.25 * self.shares)
+
+    def order(self, phi: Array) -> Array:
+        probs = self.probs(phi)
+        if len(self.shares) == 2:
+            return np.argsort(probs[:, self.event], kind="stable")
+        return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
+
+    @cached_property
+    def _log_beta(self) -> float:
+        """The Dirichlet's normalizer, in orthonormal contrasts of the log probabilities."""
+        log_beta = gammaln(self.pseudo).sum() - gammaln(self.pseudo_rows)
+        return float(log_beta - np.log(len(self.shares)) / 2)
+
+    def _excess(self, probs: Array, y: Array, mass: Array) -> Array:
+        """Each state's mass in each class, less what its probabilities expect, (M, J, K)."""
+        counts = mass @ np.eye(len(self.shares), dtype=mass.dtype).take(y, axis=0)
+        excess: Array = counts - probs * counts.sum(axis=-1, keepdims=True)
+        return excess
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FixedCategorical(Categorical):
+    """Class probabilities that the user gave as a `table` (J, K): nothing to estimate."""
+
+    table: Array
+
+    @property
+    def n_params(self) -> int:
+        return 0
+
+    def probs(self, phi: Array) -> Array:
+        return np.broadcast_to(self.table, (*phi.shape[:-2], *self.table.shape))
+
+    def order(self, phi: Array) -> Array:
+        return np.arange(len(self.table))

@@ -1,0 +1,165 @@
+"""The PRESS likelihood (eq. 7 and 20) and its derivatives, for any family and any K.
+
+Shapes: n rows, p columns, J states, c = J - 1 contrasts, d family parameters a state, and M
+models evaluated together. A parameter vector `theta` is A (c, p), then phi (J, d), both row by
+row. The coefficients are B' = Q A with Q = `contrasts(J)`, so they sum to zero over the states.
+
+With state weights w = softmax(x B) and posterior weights r_j = w_j P(y | s_j) / P(y | x), a row's
+loss -log P(y | x) has gradient w - r in the logits and Hessian (diag w - ww') - (diag r - rr').
+Each method that takes a block returns sums over its rows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pressglm.arrays import Array, contrasts, pairs, softmax
+from pressglm.model.families import Family
+from pressglm.model.rows import Block, Sums
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A model's structure: its family, J states and p columns."""
+
+    family: Family
+    n_states: int
+    n_columns: int
+
+    @cached_property
+    def n_coef(self) -> int:
+        return (self.n_states - 1) * self.n_columns
+
+    @cached_property
+    def n_params(self) -> int:
+        return self.n_coef + self.n_states * self.family.n_params
+
+    def coef(self, theta: Array) -> Array:
+        """B', (..., J, p)."""
+        shape = (*theta.shape[:-1], self.n_states - 1, self.n_columns)
+        coef: Array = contrasts(self.n_states) @ theta[..., : self.n_coef].reshape(shape)
+        return coef
+
+    def phi(self, theta: Array) -> Array:
+        """The family's parameters, (..., J, d)."""
+        shape = (*theta.shape[:-1], self.n_states, self.family.n_params)
+        return theta[..., self.n_coef :].reshape(shape)
+
+    def pack(self, coef: Array, phi: Array) -> Array:
+        """The inverse of `coef` and `phi`. It also turns gradients in them into one in theta."""
+        lead = coef.shape[:-2]
+        free = (contrasts(self.n_states).T @ coef).reshape(*lead, self.n_coef)
+        return np.concatenate([free, phi.reshape(*lead, self.n_params - self.n_coef)], axis=-1)
+
+    def positions(self, columns: Array) -> Array:
+        """Where the coefficients of some design columns stand in theta."""
+        return (np.arange(self.n_states - 1)[:, None] * self.n_columns + columns).ravel()
+
+    def spread(self, per_column: Array) -> Array:
+        """One value for each column (..., p), laid out like theta, with zeros for phi."""
+        blank = np.zeros((*per_column.shape[:-1], self.n_params - self.n_coef))
+        return np.concatenate([per_column] * (self.n_states - 1) + [blank], axis=-1)
+
+    def weights(self, theta: Array, block: Block) -> Array:
+        """The state weights of eq. 9, (..., J, n)."""
+        return softmax(block.project(self.coef(theta)), axis=-2)
+
+    def posterior(self, theta: Array, block: Block) -> tuple[Array, Array, Array]:
+        """w and r (M, J, n), and each row's log-likelihood (M, n)."""
+        w = self.weights(theta, block)
+        r, offset = self.family.density(self.phi(theta), block.y)
+        r = np.multiply(r, w, dtype=w.dtype)
+        # A trial step can make a row impossible. Its loss is then huge, and the step is refused.
+        total = r.sum(axis=1) + np.finfo(r.dtype).tiny
+        r /= total[:, None]
+        log_p = np.log(total)
+        return w, r, log_p if offset is None else log_p + offset
+
+    def loss(self, theta: Array, block: Block, order: int) -> Sums:
+        """The negative log-likelihood (M,), then its derivatives up to `order` (0, 1 or 2)."""
+        w, r, log_p = self.posterior(theta, block)
+        value = -(log_p @ block.weight)
+        if order == 0:
+            return (value,)
+        phi, weight = self.phi(theta), block.weight.astype(w.dtype, copy=False)
+        mass = r * weight
+        residual = w * weight - mass
+        gradient = self.pack(block.gather(residual), -self.family.score_sum(phi, block.y, mass))
+        if order == 1:
+            return value, gradient
+
+        basis = contrasts(self.n_states)
+        a, b, _ = pairs(self.n_states - 1)
+        wq, rq = basis.T @ w, basis.T @ r
+        logit_logit = (basis[:, a] * basis[:, b]).T @ residual
+        logit_logit += (rq * weight)[:, a] * rq[:, b] - (wq * weight)[:, a] * wq[:, b]
+        score = self.family.score(phi, block.y)
+        weighted = mass[:, :, None] * score
+        logit_phi = (rq[:, :, None] - basis.T[:, :, None])[:, :, :, None] * weighted[:, None]
+        phi_phi = _outer_sum(weighted, r[:, :, None] * score)
+        hessian = self._assemble(block, logit_logit, logit_phi, phi_phi)
+        self.add_to_states(hessian, -self.family.curvature_sum(phi, block.y, mass))
+        return value, gradient, hessian
+
+    def information(self, theta: Array, block: Block) -> Sums:
+        """The expected information (M, n_params, n_params), which is never indefinite."""
+        w = self.weights(theta, block)
+        masses, scores = self.family.outcomes(self.phi(theta))
+        m, states, d, outcomes = scores.shape
+        basis = contrasts(self.n_states)
+        a, b, _ = pairs(states - 1)
+        # The information is the sum over outcomes of (gradient of P)(gradient of P)' / P.
+        precision = block.weight / (masses.swapaxes(1, 2) @ w + 1e-300)
+        slopes = masses[:, :, None] * scores
+        logit_slopes = (basis.T[:, :, None] * masses[:, None]).swapaxes(2, 3) @ w[:, None]
+        logit_slopes -= (basis.T @ w)[:, :, None] * (masses.swapaxes(1, 2) @ w)[:, None]
+        scaled = logit_slopes * precision[:, None]
+        logit_logit = np.einsum("mpgn,mpgn->mpn", scaled[:, a], logit_slopes[:, b])
+        logit_phi = slopes.reshape(m, 1, states * d, outcomes) @ scaled
+        logit_phi = logit_phi.reshape(m, states - 1, states, d, len(block.y)) * w[:, None, :, None]
+        overlap = (precision[:, :, None] * w[:, None]) @ w.swapaxes(1, 2)[:, None]
+        phi_phi = np.einsum("mjdg,mleg,mgjl->mjdle", slopes, slopes, overlap)
+        phi_phi = phi_phi.reshape(m, states * d, states * d)
+        return (self._assemble(block, logit_logit, logit_phi, phi_phi),)
+
+    def row_scores(self, theta: Array, block: Block) -> Array:
+        """Each row's gradient of the log-likelihood for one model, (n_params, n), unweighted."""
+        w, r, _ = self.posterior(theta[None], block)
+        logits = contrasts(self.n_states).T @ (r - w)[0]
+        states = r[0, :, None] * self.family.score(self.phi(theta[None]), block.y)[0]
+        n = len(block.y)
+        return np.vstack([(logits[:, None] * block.x.T).reshape(-1, n), states.reshape(-1, n)])
+
+    def add_to_states(self, hessian: Array, blocks: Array) -> None:
+        """Add `blocks` (M, J, d, d) where each state's phi meets itself in a Hessian."""
+        rows, columns = self._state_blocks
+        hessian[:, rows, columns] += blocks
+
+    @cached_property
+    def _state_blocks(self) -> tuple[Array, Array]:
+        index = self.phi(np.arange(self.n_params))
+        return index[:, :, None], index[:, None, :]
+
+    def _assemble(
+        self, block: Block, logit_logit: Array, logit_phi: Array, phi_phi: Array
+    ) -> Array:
+        """A matrix over theta from second derivatives in each row's logits and in phi."""
+        m, c, k = len(phi_phi), self.n_states - 1, self.n_coef
+        matrix = np.empty((m, self.n_params, self.n_params))
+        grams = block.gram(logit_logit)[:, pairs(c)[2]]
+        matrix[:, :k, :k] = grams.swapaxes(2, 3).reshape(m, k, k)
+        cross = block.gather(logit_phi).transpose(0, 1, 4, 2, 3).reshape(m, k, self.n_params - k)
+        matrix[:, :k, k:] = cross
+        matrix[:, k:, :k] = cross.swapaxes(1, 2)
+        matrix[:, k:, k:] = phi_phi
+        return matrix
+
+
+def _outer_sum(left: Array, right: Array) -> Array:
+    """The sum over rows of outer products: two (M, J, d, n) to (M, J d, J d)."""
+    m, states, d, n = left.shape
+    total: Array = left.reshape(m, states * d, n) @ right.reshape(m, states * d, n).swapaxes(1, 2)
+    return total

@@ -1,0 +1,1 @@
+"""What users read: the summary, its formats and the plots."""

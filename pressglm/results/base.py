@@ -1,0 +1,257 @@
+"""What every kind of fit offers: predictions, states and importance."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr, xlogy
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.errors import PressError, check_choice
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.formula.columns import Level, Table
+from pressglm.formula.sample import Sample
+from pressglm.inference import quantities
+from pressglm.inference.importance import importances
+from pressglm.inference.uncertainty import Estimates, Quantity, Uncertainty
+from pressglm.model.rows import Block, Rows
+from pressglm.specification import Specification, pose, state_names
+
+_CHUNK_CELLS = 400_000
+
+
+class Results(ABC):
+    """A fitted PRESS model. Anything costly is computed on first use."""
+
+    def __init__(self, spec: Specification, fit: Fit, sample: Sample | None) -> None:
+        self._spec, self._fit, self._held = spec, fit, sample
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.formula[:60]!r}, J={self.J}; see .summary()>"
+
+    @property
+    def formula(self) -> str:
+        return self._spec.formula
+
+    @property
+    def J(self) -> int:
+        """The number of states."""
+        return self._fit.mixture.n_states
+
+    @property
+    def classes(self) -> list[Level]:
+        return list(self._spec.response.classes)
+
+    @property
+    def event(self) -> Level | None:
+        """The class whose probability `predict` gives; None unless there are two."""
+        event = self._spec.response.event
+        return None if event is None else self.classes[event]
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows used, or the sum of their weights."""
+        nobs = self._spec.census.nobs
+        return int(nobs) if nobs.is_integer() else nobs
+
+    @property
+    def converged(self) -> bool:
+        return self._fit.converged
+
+    @property
+    def state_probs(self) -> pd.DataFrame:
+        """P(class | state), states by classes."""
+        return pd.DataFrame(self._fit.means.copy(), self._states, self.classes)
+
+    @property
+    def state_sizes(self) -> pd.Series[float]:
+        """P(state): the mean state weight of the rows."""
+        return pd.Series(self._sizes.values(self._fit.theta[None])[0], self._states, name="size")
+
+    def state_table(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Each state's size and class probabilities, with standard errors and intervals."""
+        both = self._state_estimates(alpha)
+        labels = ["size", *(f"P({label})" for label in self.classes)]
+        columns = {
+            name: np.column_stack([getattr(e, field).reshape(self.J, -1) for e in both]).ravel()
+            for name, field in ESTIMATE_COLUMNS.items()
+        }
+        index = pd.MultiIndex.from_product([self._states, labels], names=["state", "quantity"])
+        return pd.DataFrame(columns, index)
+
+    def predict(self, data: object = None, kind: str = "prob") -> Any:
+        """Predict each row of `data`, or each row that was fitted.
+
+        `kind` is "prob" (a Series of the event's probability, or a column for each of three or
+        more classes), "class" (the likeliest), "states" (the weights of eq. 9) or "entropy" (of
+        those weights, in nats). A row with a missing predictor gets NaN.
+        """
+        check_choice("kind", kind, ("prob", "class", "states", "entropy"))
+        if kind == "states":
+            values, index = self._by_row(data, self._weights, self.J)
+            return pd.DataFrame(values.T, index, self._states, copy=False)
+        if kind == "entropy":
+            values, index = self._by_row(data, lambda b: entr(self._weights(b)).sum(axis=0), 1)
+            return pd.Series(values[0], index, name="entropy")
+        if kind == "class":
+            values, index = self._by_row(data, lambda b: self._mean(b).argmax(axis=0), 1)
+            codes = np.nan_to_num(values[0], nan=-1).astype(np.intp)
+            labels = pd.Series(self.classes).array.take(codes, allow_fill=True)
+            return pd.Series(labels, index, name=self._spec.response.name)
+        outputs = self._outputs
+        return self._labelled(*self._by_row(data, lambda b: self._mean(b)[outputs], len(outputs)))
+
+    @property
+    def fittedvalues(self) -> Any:
+        """`predict()` for the rows that were fitted."""
+        return self.predict()
+
+    @property
+    def resid_response(self) -> Any:
+        """The observed share less the fitted probability, shaped like `fittedvalues`."""
+        observed, fitted, _, index = self._observed()
+        return self._labelled((observed - fitted)[self._outputs], index)
+
+    @property
+    def resid_pearson(self) -> Any:
+        """Response residuals over their binomial standard deviation."""
+        observed, fitted, trials, index = self._observed()
+        with np.errstate(invalid="ignore"):
+            pearson = (observed - fitted) * np.sqrt(trials / (fitted * (1 - fitted)))
+        return self._labelled(pearson[self._outputs], index)
+
+    @property
+    def resid_deviance(self) -> pd.Series[float]:
+        """The root of each row's deviance, with the response residual's sign for two classes."""
+        observed, fitted, trials, index = self._observed()
+        deviance = 2 * trials * (xlogy(observed, observed) - xlogy(observed, fitted)).sum(axis=0)
+        event = self._spec.response.event
+        sign = 1.0 if event is None else np.sign(observed - fitted)[event]
+        return pd.Series(sign * np.sqrt(np.maximum(deviance, 0)), index)
+
+    resid_dev = resid_deviance
+
+    def importance(self) -> pd.DataFrame:
+        """The terms, ranked by eq. 24 on standardized columns.
+
+        Eq. 24 also rewards telling apart two states of equal risk. `risk_importance` does not: it
+        is the mean absolute change in the predicted risk when the term is held at its mean.
+        """
+        states, risk = self._importances
+        index = pd.Index(list(self._spec.design.tested_terms), name="term")
+        table = pd.DataFrame({"importance": states, "risk_importance": risk}, index)
+        return table.sort_values("importance", ascending=False, kind="stable")
+
+    @property
+    @abstractmethod
+    def _uncertainty(self) -> Uncertainty: ...
+
+    def _weights(self, block: Block) -> Array:
+        """The state weights, (J, n)."""
+        return self._fit.mixture.weights(self._fit.theta, block)
+
+    def _mean(self, block: Block) -> Array:
+        """The class probabilities, (K, n)."""
+        mean: Array = self._means.T @ self._weights(block)
+        return mean
+
+    @cached_property
+    def _means(self) -> Array:
+        return self._fit.means
+
+    @property
+    def _states(self) -> list[str]:
+        return state_names(self.J)
+
+    @property
+    def _outputs(self) -> Array:
+        """The classes that predictions report."""
+        event = self._spec.response.event
+        return np.arange(len(self.classes)) if event is None else np.array([event])
+
+    @property
+    def _sample(self) -> Sample:
+        if self._held is None:
+            raise PressError(
+                "This needs the rows of the fit, and a saved model holds none. Pass data where the "
+                "method takes it, or fit again with press(res.formula, data)."
+            )
+        return self._held
+
+    @cached_property
+    def _problem(self) -> Problem:
+        return pose(self._sample, self._spec.options)
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return self._problem.rows.merged()
+
+    @cached_property
+    def _sizes(self) -> Quantity:
+        return quantities.state_sizes(self._fit.mixture, self._rows)
+
+    @cached_property
+    def _importances(self) -> tuple[Array, Array]:
+        return importances(self._fit, self._rows, list(self._spec.design.tested_terms.values()))
+
+    def _state_estimates(self, alpha: float) -> tuple[Estimates, Estimates]:
+        means = quantities.state_means(self._fit.mixture, "logit")
+        estimates = self._uncertainty.estimates
+        return estimates(self._sizes, alpha), estimates(means, alpha)
+
+    def _by_row(
+        self, data: object, function: Callable[[Block], Array], width: int, cost: int = 0
+    ) -> tuple[Array, pd.Index[Any]]:
+        """`function` of each row of `data`, (width, n), and the index. A row takes `cost` cells."""
+        design = self._spec.design
+        step = max(1, _CHUNK_CELLS // (len(design.kept) + self.J + cost))
+        if data is None:
+            sample = self._sample
+            first = np.flatnonzero(np.diff(sample.source, prepend=-1))
+            index, places = sample.table.frame.index[sample.source[first]], np.arange(len(first))
+
+            def chunk(cut: slice) -> Array:
+                return sample.x[cut] if len(first) == len(sample.x) else sample.x[first[cut]]
+        else:
+            table = Table(data)
+            columns, complete = design.complete_rows(table)
+            index, places = table.frame.index, np.flatnonzero(complete)
+            values = design.values(columns) if len(places) else []
+
+            def chunk(cut: slice) -> Array:
+                return design.matrix([v[cut] for v in values], len(places[cut]))
+
+        limits.check(len(index) * width, limits.DENSE_CELLS, "The size of the result", "Predict fewer rows at a time.")
+        out = np.full((width, len(index)), np.nan)
+        for cut in _cuts(len(places), step):
+            where = cut if len(places) == len(index) else places[cut]
+            out[:, where] = function(Block.of(chunk(cut)))
+        return out, index
+
+    def _labelled(self, values: Array, index: pd.Index[Any]) -> Any:
+        if len(values) == 1:
+            return pd.Series(values[0], index, copy=False)
+        return pd.DataFrame(values.T, index, self.classes, copy=False)
+
+    def _observed(self) -> tuple[Array, Array, Array, pd.Index[Any]]:
+        """For the fitted rows: observed and fitted class shares (K, n), trials (n,) and index."""
+        sample, k = self._sample, len(self.classes)
+        fitted, index = self._by_row(None, self._mean, k)
+        row = np.cumsum(np.diff(sample.source, prepend=-1) > 0) - 1
+        counts = np.zeros_like(fitted)
+        counts[sample.y, row] = sample.weight
+        trials = counts.sum(axis=0)
+        return counts / trials, fitted, trials, index
+
+
+ESTIMATE_COLUMNS = {"estimate": "value", "std_error": "se", "conf_low": "low", "conf_high": "high"}
+
+
+def _cuts(n: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, n, step))

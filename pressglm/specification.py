@@ -1,0 +1,40 @@
+"""Where the formula layer meets the fit: a sample as a problem, and what describes it afterwards."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pressglm.fitting.estimate import categorical_family
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Columns, Problem
+from pressglm.formula.design import Design
+from pressglm.formula.response import Response
+from pressglm.formula.sample import Census, Sample
+from pressglm.model.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """What was fitted, without its rows."""
+
+    formula: str
+    design: Design
+    response: Response
+    census: Census
+    options: Options
+
+
+def pose(sample: Sample, options: Options) -> Problem:
+    """The problem that a sample and the options define."""
+    design, response = sample.design, sample.response
+    unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
+    columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
+    counts = np.array(sample.census.class_counts)
+    family = categorical_family(counts, response.classes, response.event, options)
+    return Problem(Rows(sample.x, sample.y, sample.weight), family, columns, options.seed)
+
+
+def state_names(n_states: int) -> list[str]:
+    return [f"state{j + 1}" for j in range(n_states)]
