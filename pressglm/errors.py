@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import difflib
-import inspect
+import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib import import_module
 from itertools import islice
-from types import ModuleType
+from types import FrameType, ModuleType
 
 
 class PressError(ValueError):
@@ -19,12 +19,17 @@ class PressWarning(UserWarning):
     """The call went through, but something deserves a look."""
 
 
+def outside_frame() -> tuple[FrameType, int]:
+    """The innermost frame that is not this package's, and how far above our caller it is."""
+    frame, depth = sys._getframe(1), 0
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "pressglm":
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
 def warn(message: str) -> None:
-    """Issue a `PressWarning` that points at the first line outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "pressglm":
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, PressWarning, stacklevel=level)
+    """Issue a `PressWarning` that points at the user's line."""
+    warnings.warn(message, PressWarning, stacklevel=outside_frame()[1] + 1)
 
 
 def listing(values: Iterable[object], most: int = 6) -> str:
@@ -46,6 +51,13 @@ def check_choice(option: str, value: object, choices: Iterable[str]) -> None:
     """Refuse a value that is not one of an option's choices."""
     if not isinstance(value, str) or value not in choices:
         raise PressError(f"{option}={value!r} is not known. {suggest(value, choices)}")
+
+
+def check_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a mistyped keyword."""
+    for name in given:
+        if name not in known:
+            raise PressError(f"{function}() has no option {name!r}. {suggest(name, known)}")
 
 
 def require(module: str, extra: str) -> ModuleType:

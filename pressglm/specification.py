@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pressglm.fitting.estimate import categorical_family
+from pressglm.errors import warn
+from pressglm.fitting.estimate import categorical_family, estimate
 from pressglm.fitting.options import Options
-from pressglm.fitting.problem import Columns, Problem
+from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.formula.design import Design
 from pressglm.formula.response import Response
-from pressglm.formula.sample import Census, Sample
+from pressglm.formula.sample import Census, Request, Sample, read_sample
 from pressglm.model.rows import Rows
 
 
@@ -24,6 +25,18 @@ class Specification:
     response: Response
     census: Census
     options: Options
+
+
+def fit_formula(
+    request: Request, data: object, options: Options
+) -> tuple[Specification, Fit, Sample]:
+    """Read the data and fit the model."""
+    sample = read_sample(request, data)
+    fit = estimate(pose(sample, options), options)
+    if not fit.converged:
+        warn("The fit did not converge, so it has no standard errors. See summary() for the cause.")
+    spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
+    return spec, fit, sample
 
 
 def pose(sample: Sample, options: Options) -> Problem:

@@ -71,6 +71,8 @@ def _fixed_table(given: Any, classes: Sequence[object], n_states: Any) -> Array:
         raise PressError("Each row of state_probs must hold probabilities that sum to 1.")
     if not table.any(axis=0).all():
         impossible = classes[int(table.any(axis=0).argmin())]
-        raise PressError(f"state_probs gives the class {impossible!r} probability 0 in every state.")
+        raise PressError(
+            f"state_probs gives the class {impossible!r} probability 0 in every state."
+        )
     normalized: Array = table / table.sum(axis=1, keepdims=True)
     return normalized

@@ -31,7 +31,9 @@ def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
         theta = found.best
         if found.value[0] < found.value.min() + _SAME_OPTIMUM:
             break
-    solution = newton(objective, theta[None], objective.mixture.spread(columns.precision(scale)), EXACT)
+    solution = newton(
+        objective, theta[None], objective.mixture.spread(columns.precision(scale)), EXACT
+    )
     solution, precision = adapt_terms(objective, columns, solution, scale)
     curve = {"prior_scale": list(path.curve), "log_evidence": list(path.curve.values())}
     return finish(objective, solution.theta[0], precision, scale, _search(found, curve))
@@ -52,7 +54,9 @@ def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     found = newton(objective, near.theta, objective.mixture.spread(none), 1e-4, max_steps=200)
     fit = finish(objective, found.best, none, None, _search(found, {}))
     lowest = np.linalg.eigvalsh(objective.loss(fit.theta[None], 2)[2][0]).min(initial=np.inf)
-    return fit if lowest > _FLAT * max(1, 1e-3 * problem.rows.nobs) else replace(fit, converged=False)
+    return (
+        fit if lowest > _FLAT * max(1, 1e-3 * problem.rows.nobs) else replace(fit, converged=False)
+    )
 
 
 def finish(
@@ -62,7 +66,9 @@ def finish(
     mixture = objective.mixture
     solution = newton(objective, theta[None], mixture.spread(precision), 1e-11, max_steps=300)
     loss = float(objective.loss(solution.theta, 0)[0][0])
-    fit = Fit(mixture, solution.theta[0], precision, scale, loss, bool(solution.converged[0]), search)
+    fit = Fit(
+        mixture, solution.theta[0], precision, scale, loss, bool(solution.converged[0]), search
+    )
     return fit.permuted(mixture.family.order(fit.phi))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -24,6 +24,8 @@ class Options:
     standardize: bool = True
     cov_type: str = "hessian"
     seed: int = 0
+    n_jobs: int | None = None
+    progress: bool | str = "auto"
 
     def __post_init__(self) -> None:
         if not is_word(self.J, "auto"):
@@ -47,6 +49,16 @@ class Options:
             raise PressError(f"standardize must be True or False, not {self.standardize!r}.")
         check_choice("cov_type", self.cov_type, ("hessian", "robust"))
         check_whole("seed", self.seed, 0)
+        if self.n_jobs is not None and self.n_jobs != -1:
+            check_whole("n_jobs", self.n_jobs, 1, "or None for all cores")
+        if not isinstance(self.progress, bool) and not is_word(self.progress, "auto"):
+            raise PressError(f"progress must be True, False or 'auto', not {self.progress!r}.")
+
+    def running(self, seed: int, n_jobs: int | None, progress: bool | str | None) -> Options:
+        """The options of a resampling method, which default to the fit's."""
+        n_jobs = self.n_jobs if n_jobs is None else n_jobs
+        progress = self.progress if progress is None else progress
+        return replace(self, seed=seed, n_jobs=n_jobs, progress=progress)
 
     @property
     def elastic(self) -> bool:

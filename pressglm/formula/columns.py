@@ -86,7 +86,9 @@ class Table:
         if name not in self:
             raise unknown_column(name, self.names)
         if self._counts[name] > 1:
-            raise PressError(f"{self._counts[name]} columns are named {name!r}. Rename or drop one.")
+            raise PressError(
+                f"{self._counts[name]} columns are named {name!r}. Rename or drop one."
+            )
         series: pd.Series[Any] = self.frame[self._labels[name]]
         return series
 

@@ -126,7 +126,9 @@ def build(products: Sequence[Product], values: Sequence[Array], n: int) -> Array
         step = max(1, _CHUNK_CELLS // max(1, product.width))
         for at in range(0, n, step):
             some = {part.factor: values[part.factor][at : at + step] for part in product.parts}
-            x[start : start + product.width, at : at + step] = product.columns(some, min(step, n - at))
+            x[start : start + product.width, at : at + step] = product.columns(
+                some, min(step, n - at)
+            )
         start += product.width
     return x.T
 
@@ -151,7 +153,9 @@ def learn_design(
         to_user = _shifted(to_user, shift)
     owner = np.repeat(np.arange(len(products)), widths)
     gone, dependent = aliased(x, owner)
-    redundant = [any(p.basis is not None and len(p.basis) > one_hot for p in q.parts) for q in products]
+    redundant = [
+        any(p.basis is not None and len(p.basis) > one_hot for p in q.parts) for q in products
+    ]
     collinear = (products[i].term for i in owner[dependent] if not redundant[i])
     kept = np.flatnonzero(~gone)
     design = Design(

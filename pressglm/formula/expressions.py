@@ -102,7 +102,11 @@ def check_row_wise(expression: Expression, data: Mapping[str, Column], value: Co
         return
     n = len(value)
     # Rows alone and out of order show ranks, lags and centring inside a function.
-    for rows in ([0], [n - 1], np.unique(np.linspace(0, n - 1, 25).astype(int))[::-1][: n // 2 + 1]):
+    for rows in (
+        [0],
+        [n - 1],
+        np.unique(np.linspace(0, n - 1, 25).astype(int))[::-1][: n // 2 + 1],
+    ):
         index = np.asarray(rows)
         some = {name: take(data[name], index) for name in expression.columns.values()}
         try:
@@ -160,7 +164,9 @@ class _Freezer(ast.NodeTransformer):
             "factor": lambda levels=None: Categorize(levels=levels),
             "relevel": lambda ref: Categorize(CONTRASTS["Treatment"](ref)),
         }[_called(tree)]
-        return inner, _run(self.name, _compiled("f(*a, **k)"), {"f": build, "a": args, "k": options})
+        return inner, _run(
+            self.name, _compiled("f(*a, **k)"), {"f": build, "a": args, "k": options}
+        )
 
     def visit(self, node: Any) -> Any:
         if isinstance(node, _SCOPES):

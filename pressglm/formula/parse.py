@@ -256,5 +256,7 @@ class _Scanner:
             raise self.complaint("a . can only stand right of the ~")
         names = [name for name in self.table.names if name not in self.not_in_dot]
         # A spreadsheet's trailing separators become unnamed, empty columns.
-        blank = [n for n in names if n.startswith("Unnamed: ") and self.table.series(n).isna().all()]
+        blank = [
+            n for n in names if n.startswith("Unnamed: ") and self.table.series(n).isna().all()
+        ]
         return [name for name in names if name not in blank]

@@ -57,7 +57,9 @@ def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Respon
     names, counts = [], []
     for code in parsed.response:
         expression, value, _ = learn_value(code, parsed, context)
-        column = None if isinstance(value, Coded) else finite_numbers(value, expression, context.data)
+        column = (
+            None if isinstance(value, Coded) else finite_numbers(value, expression, context.data)
+        )
         if column is None or column.shape[1] > 1 or (column < 0).any() or (column % 1).any():
             raise PressError(
                 f"With several columns left of the ~, each must count one class, but "

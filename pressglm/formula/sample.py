@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import re
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from pressglm.arrays import Array
-from pressglm.errors import PressError
+from pressglm.errors import PressError, outside_frame
 from pressglm.formula.columns import Coded, Column, Table, as_levels, clean, is_missing, take
 from pressglm.formula.design import Design, learn_design
 from pressglm.formula.expressions import Context
@@ -55,6 +57,7 @@ class Sample:
     `source` gives each one's row of `table`. A row of counts is the source of one row per class.
     """
 
+    request: Request
     design: Design
     response: Response
     census: Census
@@ -67,10 +70,20 @@ class Sample:
     weight: Array
     clusters: Array | None
 
-    def data(self) -> dict[str, Column]:
-        """The predictors' raw columns, row for row with `x`."""
-        rows = _as_slice(self.source, len(self.table))
-        return {name: take(self.table.column(name), rows) for name in self.design.variables}
+    def column(self, name: str) -> Column:
+        """A column of the table, row for row with `x`."""
+        return take(self.table.column(name), _as_slice(self.source, len(self.table)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the columns in use, and no variable of the caller's."""
+        table = self.table.snapshot(self.columns)
+        return vars(self) | {"table": table, "request": replace(self.request, caller={})}
+
+
+def caller_names() -> Mapping[str, Any]:
+    """The variables that the code which called into this package can see."""
+    frame, _ = outside_frame()
+    return ChainMap(dict(frame.f_locals), frame.f_globals)
 
 
 def read_sample(request: Request, data: object) -> Sample:
@@ -120,7 +133,14 @@ def read_sample(request: Request, data: object) -> Sample:
         simulated=table.frame.attrs.get("simulated") is True,
     )
     used = tuple(dict.fromkeys([*columns, *named]))
-    return Sample(design, response, census, user, table, used, source, x, y, weight, clusters)
+    # Only what the formula names is kept, not all the caller's variables.
+    mentioned = set(re.findall(r"\w+", request.formula)) - set(table.names) | {"__name__"}
+    request = replace(
+        request, caller={k: request.caller[k] for k in mentioned & set(request.caller)}
+    )
+    return Sample(
+        request, design, response, census, user, table, used, source, x, y, weight, clusters
+    )
 
 
 def _split_cbind(parsed: Parsed) -> Parsed:

@@ -75,7 +75,9 @@ def fitted_products(
             if all(tuple(j for j in key if j not in gone) in owners for gone in margins):
                 centred.append(i)
         parts = [_part(i, factors[i], spreads[i], i in centred, one_hot) for i in key]
-        width = prod(factors[p.factor].width if p.basis is None else p.basis.shape[1] for p in parts)
+        width = prod(
+            factors[p.factor].width if p.basis is None else p.basis.shape[1] for p in parts
+        )
         products.append(Product(term, tuple(parts), width))
     return tuple(products)
 

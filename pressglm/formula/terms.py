@@ -85,7 +85,11 @@ def code_terms(
     for numeric, bucket in buckets.items():
         if not bucket:
             continue
-        if len(bucket) == 1 and len(bucket[0]) == len(numeric) and all(sizes[i] == 1 for i in numeric):
+        if (
+            len(bucket) == 1
+            and len(bucket[0]) == len(numeric)
+            and all(sizes[i] == 1 for i in numeric)
+        ):
             products.append(Product(len(names), tuple(map(Part, bucket[0])), 1))
             names.append(":".join(factors[i].name for i in bucket[0]) or INTERCEPT)
             columns.append(names[-1])

@@ -13,7 +13,7 @@ from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Block, Rows, Sums
 
-WIDE_SD = 1.5
+WIDE_SD = 1.0
 WIDE_FACTOR = 2.0
 
 

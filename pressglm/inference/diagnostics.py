@@ -44,8 +44,7 @@ def about_states(fit: Fit, sizes: Array, nobs: float) -> list[str]:
     if len(empty):
         names = _some([f"state{j + 1}" for j in empty])
         notes.append(f"Nearly empty, with the weight of under 5 rows: {names}. Try a smaller J.")
-    masses = fit.mixture.family.outcomes(fit.phi[None])[0][0]
-    overlap = np.sqrt(masses) @ np.sqrt(masses).T
+    overlap = fit.mixture.family.overlap(fit.phi, fit.phi)
     alike = [
         f"state{a + 1} and state{b + 1}"
         for a, b in combinations(range(len(sizes)), 2)

@@ -49,7 +49,9 @@ def state_sizes(mixture: Mixture, rows: Rows) -> Quantity:
     """P(s_j), the mean state weight."""
 
     def values(theta: Array) -> Array:
-        return rows.total(lambda block: (mixture.weights(theta, block) @ block.weight,))[0] / rows.nobs
+        return (
+            rows.total(lambda block: (mixture.weights(theta, block) @ block.weight,))[0] / rows.nobs
+        )
 
     def jacobian(theta: Array) -> Array:
         each = np.eye(mixture.n_states)
@@ -57,7 +59,7 @@ def state_sizes(mixture: Mixture, rows: Rows) -> Quantity:
         in_phi = np.zeros((mixture.n_states, *mixture.phi(theta).shape))
         return mixture.pack(in_coef, in_phi) / rows.nobs
 
-    return Quantity(values, jacobian, "logit")
+    return Quantity(values, jacobian, "share")
 
 
 def mixed_slopes(mixture: Mixture, theta: Array, table: Array, block: Block) -> Sums:

@@ -13,9 +13,10 @@ from pressglm.arrays import Array
 from pressglm.fitting.options import check_alpha
 from pressglm.inference.covariance import Covariance
 
-Scale: TypeAlias = Literal["identity", "log", "logit"]
+Scale: TypeAlias = Literal["identity", "log", "logit", "share"]
 
 _TINY = 1e-15
+_BATCH_CELLS = 4_000_000
 # scale: (link, its derivative, its inverse)
 _LINKS: dict[str, tuple[Callable[[Array], Array], ...]] = {
     "identity": (np.asarray, np.ones_like, np.asarray),
@@ -29,7 +30,7 @@ class Quantity:
     """q numbers that depend on theta.
 
     `values` maps M thetas to (M, q), and `jacobian` maps one to (q, n_params), dense or sparse.
-    Intervals are symmetric on `scale`, which keeps them in range. A `tested` quantity has a
+    Intervals are built on `scale`, which keeps them in range; a "share" gets Wilson's. A `tested` quantity has a
     p-value for being zero on that scale.
     """
 
@@ -68,19 +69,21 @@ class Delta:
 
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
         check_alpha(alpha)
-        link, slope, unlink = _LINKS[quantity.scale]
         value, jacobian = quantity.values(self.theta[None])[0], quantity.jacobian(self.theta)
         se = _standard_errors(jacobian, self.covariance.matrix)
+        z, pvalue = -special.ndtri(alpha / 2), np.full(len(value), np.nan)
+        if quantity.scale == "share":
+            return Estimates(value, se, *_wilson(value, z * se), pvalue)
+        link, slope, unlink = _LINKS[quantity.scale]
         wide_se = _standard_errors(jacobian, self.covariance.wide_matrix)
         inside = value
         if quantity.scale != "identity":
             inside = np.clip(value, _TINY, 1 - _TINY if quantity.scale == "logit" else None)
-        centre, stretch, z = link(inside), slope(inside), -special.ndtri(alpha / 2)
+        centre, stretch = link(inside), slope(inside)
         wide_centre = centre + stretch * (jacobian @ self.covariance.wide_shift)
         near_low, near_high = centre - z * stretch * se, centre + z * stretch * se
         low = np.minimum(near_low, wide_centre - z * stretch * wide_se)
         high = np.maximum(near_high, wide_centre + z * stretch * wide_se)
-        pvalue = np.full(len(value), np.nan)
         with np.errstate(all="ignore"):
             if quantity.tested:
                 pvalue = 2 * special.ndtr(-np.abs(centre / (stretch * se)))
@@ -88,6 +91,47 @@ class Delta:
                 high = np.where(near_high < 0, near_high, high)
             low, high = np.minimum(unlink(low), value), np.maximum(unlink(high), value)
         return Estimates(value, se, low, high, pvalue)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Percentiles over `thetas` (M, n_params), from a bootstrap or a posterior.
+
+    The estimate is the value at `theta`, or without one the mean over the draws. `cost` is about
+    how many array cells one draw takes to evaluate.
+    """
+
+    thetas: Array
+    theta: Array | None
+    cost: int
+
+    def values(self, quantity: Quantity) -> Array:
+        """(M, q)."""
+        step = max(1, _BATCH_CELLS // self.cost)
+        starts = range(0, len(self.thetas), step)
+        return np.concatenate([quantity.values(self.thetas[i : i + step]) for i in starts])
+
+    def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
+        check_alpha(alpha)
+        draws = self.values(quantity)
+        value = draws.mean(axis=0) if self.theta is None else quantity.values(self.theta[None])[0]
+        low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0)
+        fixed = np.where(np.ptp(draws, axis=0) > 0, 0, np.nan)
+        se = draws.std(axis=0, ddof=1)
+        return Estimates(value, se + fixed, low + fixed, high + fixed, np.full(len(value), np.nan))
+
+
+def _wilson(share: Array, margin: Array) -> tuple[Array, Array]:
+    """Wilson's interval for as many trials as would give this margin of error.
+
+    A state's risk is often near 0, where its logit is so flat that a symmetric interval on that
+    scale would run up to 1.
+    """
+    spread = share * (1 - share)
+    pull = margin**2 / (spread + margin**2)
+    centre = share + pull * (0.5 - share)
+    half = np.sqrt(pull * (1 - pull) * spread + pull**2 / 4)
+    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
 def _standard_errors(jacobian: Any, matrix: Array) -> Array:

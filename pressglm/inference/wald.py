@@ -46,7 +46,9 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
         raise _untestable(target[~rows.any(axis=1)].any())
     effect = rows @ coefficients.theta
     sd = np.sqrt(np.einsum("qn,qn->q", rows @ coefficients.covariance, rows))
-    return ContrastResults(effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm")
+    return ContrastResults(
+        effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm"
+    )
 
 
 def wald_test(coefficients: Coefficients, hypothesis: Any) -> Any:

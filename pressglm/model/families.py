@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import gammaln
 
 from pressglm.arrays import Array, contrasts, softmax
 
@@ -57,6 +56,16 @@ class Family(ABC):
         """States (J, d) spread over the response: evenly, or with `rng` at random."""
 
     @abstractmethod
+    def overlap(self, phi: Array, other: Array) -> Array:
+        """Bhattacharyya's coefficient of each state in `phi` (J, d) with each in `other`."""
+
+    @abstractmethod
+    def simulate(
+        self, phi: Array, weights: Array, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """`trials` (n,) responses for rows with state `weights` (J, n): rows, values, counts."""
+
+    @abstractmethod
     def order(self, phi: Array) -> Array:
         """The permutation that puts one model's states (J, d) in their reporting order."""
 
@@ -66,7 +75,8 @@ class Categorical(Family):
     """K classes. A state's probabilities are the softmax of K - 1 orthonormal contrasts.
 
     `shares` (K,) are the classes' shares of the rows. Each state holds `pseudo_rows`
-    pseudo-observations, split evenly over the classes, which keep its probabilities off 0 and 1.
+    pseudo-observations, split in those shares. They keep its probabilities off 0 and 1, and leave
+    a state that the data don't need at the overall rate, not at a risk of its own.
     `event` is the class that orders the states when K = 2.
     """
 
@@ -76,7 +86,7 @@ class Categorical(Family):
 
     @cached_property
     def pseudo(self) -> Array:
-        return np.full(len(self.shares), self.pseudo_rows / len(self.shares))
+        return self.pseudo_rows * self.shares
 
     @property
     def n_params(self) -> int:
@@ -119,7 +129,7 @@ class Categorical(Family):
         probs, scores = self.outcomes(phi)
         value = np.zeros(len(phi))
         if self.pseudo_rows:
-            value = (self._log_beta - np.log(probs + 1e-300) @ self.pseudo).sum(axis=-1)
+            value = (self._normalizer - np.log(probs + 1e-300) @ self.pseudo).sum(axis=-1)
         hessian = (scores * (self.pseudo_rows * probs)[..., None, :]) @ scores.swapaxes(-1, -2)
         return value, -(scores @ self.pseudo), hessian
 
@@ -141,6 +151,18 @@ class Categorical(Family):
             favoured[k:] = rng.choice(by_size, n_states - k, p=self.shares[by_size])
         return self.phi_of(0.75 * np.eye(k)[favoured] + 0.25 * self.shares)
 
+    def overlap(self, phi: Array, other: Array) -> Array:
+        overlap: Array = np.sqrt(self.probs(phi)) @ np.sqrt(self.probs(other)).T
+        return overlap
+
+    def simulate(
+        self, phi: Array, weights: Array, trials: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        probs = np.minimum(weights.T @ self.probs(phi), 1)
+        counts = rng.multinomial(trials.astype(np.int64), probs)
+        rows, y = counts.nonzero()
+        return rows, y, counts[rows, y].astype(float)
+
     def order(self, phi: Array) -> Array:
         probs = self.probs(phi)
         if len(self.shares) == 2:
@@ -148,10 +170,11 @@ class Categorical(Family):
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
 
     @cached_property
-    def _log_beta(self) -> float:
-        """The Dirichlet's normalizer, in orthonormal contrasts of the log probabilities."""
-        log_beta = gammaln(self.pseudo).sum() - gammaln(self.pseudo_rows)
-        return float(log_beta - np.log(len(self.shares)) / 2)
+    def _normalizer(self) -> float:
+        """The Dirichlet's, by Laplace's method too, so that an idle state costs no evidence."""
+        log_det = np.log(self.pseudo).sum() + np.log(len(self.shares) / self.pseudo_rows)
+        peak = self.pseudo @ np.log(self.shares)
+        return float(peak + (self.n_params * np.log(2 * np.pi) - log_det) / 2)
 
     def _excess(self, probs: Array, y: Array, mass: Array) -> Array:
         """Each state's mass in each class, less what its probabilities expect, (M, J, K)."""

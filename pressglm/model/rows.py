@@ -89,6 +89,11 @@ class Rows:
         """Add up what `sums` returns for each block."""
         return add_up(map(sums, self.blocks))
 
+    def subsample(self, size: int) -> Rows:
+        """About `size` rows, evenly spaced."""
+        step = slice(None, None, max(1, len(self.y) // size))
+        return Rows(self.x[step], self.y[step], self.weight[step])
+
     def merged(self) -> Rows:
         """The same likelihood with equal rows merged into weights, where that saves work."""
         n, p = self.x.shape

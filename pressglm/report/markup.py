@@ -41,7 +41,11 @@ def as_html(document: Document) -> str:
             parts.append(f'<caption style="{style}">{html.escape(table.title)}</caption>')
         if table.header:
             parts.append(f"<thead>{_html_row(table, table.header, 'th')}</thead>")
-        parts += ["<tbody>", *(_html_row(table, row, "td") for row in table.rows), "</tbody></table>"]
+        parts += [
+            "<tbody>",
+            *(_html_row(table, row, "td") for row in table.rows),
+            "</tbody></table>",
+        ]
         parts += [paragraph(table.note, "small")] * bool(table.note)
     if document.notes:
         parts += ["<ul>", *(f"<li>{html.escape(note)}</li>" for note in document.notes), "</ul>"]
@@ -63,7 +67,9 @@ def _html_row(table: Table, row: tuple[str, ...], tag: str) -> str:
 
 def as_latex(document: Document) -> str:
     """Needs the `booktabs` and `longtable` packages."""
-    parts = [rf"\noindent\textbf{{{_latex(text)}}}\par" for text in (document.title, *document.alerts)]
+    parts = [
+        rf"\noindent\textbf{{{_latex(text)}}}\par" for text in (document.title, *document.alerts)
+    ]
     for table in document.tables:
         layout = "l" * table.labels + "r" * (table.width - table.labels)
         if not table.header:
@@ -72,11 +78,17 @@ def as_latex(document: Document) -> str:
             layout = r"p{0.3\linewidth}" + layout[1:]
         parts.append(rf"\begin{{longtable}}[l]{{{layout}}}")
         if table.title:
-            parts.append(rf"\multicolumn{{{table.width}}}{{l}}{{\textbf{{{_latex(table.title)}}}}} \\")
+            parts.append(
+                rf"\multicolumn{{{table.width}}}{{l}}{{\textbf{{{_latex(table.title)}}}}} \\"
+            )
         parts.append(r"\toprule")
         if table.header:
             parts += [_latex_row(table, table.header), r"\midrule", r"\endhead"]
-        parts += [*(_latex_row(table, row) for row in table.rows), r"\bottomrule", r"\end{longtable}"]
+        parts += [
+            *(_latex_row(table, row) for row in table.rows),
+            r"\bottomrule",
+            r"\end{longtable}",
+        ]
         parts += [rf"\noindent{{\footnotesize {_latex(table.note)}\par}}"] * bool(table.note)
     if document.notes:
         items = (rf"\item {_latex(note)}" for note in document.notes)
@@ -88,7 +100,9 @@ def _latex_row(table: Table, row: tuple[str, ...]) -> str:
     if len(row) == 1:
         return rf"\multicolumn{{{table.width}}}{{l}}{{\textit{{{_latex(row[0])}}}}} \\"
     cells = (
-        _latex(cell).replace("-", "$-$") if k >= table.labels and _NUMBER.fullmatch(cell) else _latex(cell)
+        _latex(cell).replace("-", "$-$")
+        if k >= table.labels and _NUMBER.fullmatch(cell)
+        else _latex(cell)
         for k, cell in enumerate(row)
     )
     return " & ".join(cells) + r" \\"

@@ -16,6 +16,11 @@ from pressglm.specification import Specification, state_names
 
 Facts = list[tuple[str, str]]
 
+INTERVAL_NOTE = (
+    "Intervals reach further than the standard errors imply, to allow for the shrinkage of the "
+    "penalty. For effects on the outcome itself, see effects()."
+)
+
 _MOST_CLASS_COLUMNS = 7
 
 
@@ -73,18 +78,30 @@ def states_table(
     if response.event is not None:
         header = [f"P({response.name} = {response.classes[response.event]})"[:30], level]
         k = response.event
-        cells = [[numbers.number(v), numbers.interval(a, b)] for v, a, b in zip(value[:, k], low[:, k], high[:, k], strict=True)]
+        cells = [
+            [numbers.number(v), numbers.interval(a, b)]
+            for v, a, b in zip(value[:, k], low[:, k], high[:, k], strict=True)
+        ]
     elif len(response.classes) <= _MOST_CLASS_COLUMNS:
         header = [f"P({label})"[:30] for label in response.classes]
         cells = [[numbers.fixed(p, 3) for p in row] for row in value]
     else:
         header = ["likeliest class", "P(class)", level]
         cells = [
-            [str(response.classes[k])[:30], numbers.number(value[j, k]), numbers.interval(low[j, k], high[j, k])]
+            [
+                str(response.classes[k])[:30],
+                numbers.number(value[j, k]),
+                numbers.interval(low[j, k], high[j, k]),
+            ]
             for j, k in enumerate(value.argmax(axis=1))
         ]
     rows = (
-        (name, numbers.number(sizes.value[j]), numbers.interval(sizes.low[j], sizes.high[j]), *cells[j])
+        (
+            name,
+            numbers.number(sizes.value[j]),
+            numbers.interval(sizes.low[j], sizes.high[j]),
+            *cells[j],
+        )
         for j, name in enumerate(state_names(n_states))
     )
     return Table(title, ("", "size", level, *header), tuple(rows))
@@ -109,10 +126,11 @@ def estimate_cells(estimates: Estimates, picked: Array, alpha: float) -> dict[st
     cells = {"coef": list(map(numbers.number, value.tolist()))}
     if np.isnan(se).all():
         return cells
+    cells["std err"] = list(map(numbers.number, se.tolist()))
+    if not np.isnan(estimates.pvalue).all():
+        cells["z"] = list(map(numbers.fixed, (value / se).tolist()))
+        cells["P>|z|"] = list(map(numbers.pvalue, estimates.pvalue[picked].tolist()))
     return cells | {
-        "std err": list(map(numbers.number, se.tolist())),
-        "z": list(map(numbers.fixed, (value / se).tolist())),
-        "P>|z|": list(map(numbers.pvalue, estimates.pvalue[picked].tolist())),
         f"[{alpha / 2:g}": list(map(numbers.number, estimates.low[picked].tolist())),
         f"{1 - alpha / 2:g}]": list(map(numbers.number, estimates.high[picked].tolist())),
     }

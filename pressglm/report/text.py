@@ -31,7 +31,9 @@ def render(document: Document) -> str:
 def _facts(table: Table) -> list[str]:
     width = max(len(row[0]) for row in table.rows) + 3
     return [
-        line for name, fact in table.rows for line in _wrap(fact, f"{name}:".ljust(width), " " * width)
+        line
+        for name, fact in table.rows
+        for line in _wrap(fact, f"{name}:".ljust(width), " " * width)
     ]
 
 

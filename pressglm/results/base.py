@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,14 +15,19 @@ from scipy.special import entr, xlogy
 
 from pressglm import limits
 from pressglm.arrays import Array
-from pressglm.errors import PressError, check_choice
+from pressglm.errors import PressError, check_choice, check_keywords
+from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.formula.columns import Level, Table
-from pressglm.formula.sample import Sample
+from pressglm.formula.columns import Column, Level, Table, take
+from pressglm.formula.sample import Request, Sample, caller_names
+from pressglm.formula.update import updated
 from pressglm.inference import quantities
+from pressglm.inference.effects import Population, mean_prediction
 from pressglm.inference.importance import importances
 from pressglm.inference.uncertainty import Estimates, Quantity, Uncertainty
 from pressglm.model.rows import Block, Rows
+from pressglm.results.effects import as_names, effects_table, scenarios
+from pressglm.results.prediction import Prediction
 from pressglm.specification import Specification, pose, state_names
 
 _CHUNK_CELLS = 400_000
@@ -107,6 +114,57 @@ class Results(ABC):
         outputs = self._outputs
         return self._labelled(*self._by_row(data, lambda b: self._mean(b)[outputs], len(outputs)))
 
+    def get_prediction(self, data: object = None) -> Prediction:
+        """Predicted probabilities with standard errors and intervals; see `summary_frame()`."""
+        outputs, mixture = self._outputs, self._fit.mixture
+        if data is not None:
+            data = Table(data).snapshot().frame
+
+        def frame(alpha: float) -> pd.DataFrame:
+            def estimates(block: Block) -> Array:
+                quantity = quantities.predictions(mixture, block, outputs, "logit")
+                found = self._uncertainty.estimates(quantity, alpha)
+                return np.reshape(
+                    [found.value, found.se, found.low, found.high], (-1, len(block.x))
+                )
+
+            cost = len(outputs) * mixture.n_params
+            values, index = self._by_row(data, estimates, 4 * len(outputs), cost)
+            names = pd.Index(["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"])
+            by_class = pd.MultiIndex.from_product([names, self.classes])
+            return pd.DataFrame(values.T, index, names if len(outputs) == 1 else by_class)
+
+        return Prediction(frame)
+
+    def effects(
+        self,
+        variables: str | Sequence[str] | None = None,
+        *,
+        kind: str = "difference",
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        alpha: float = 0.05,
+        data: object = None,
+    ) -> pd.DataFrame:
+        """The average effect of each original variable on the predicted probability.
+
+        A numeric variable gets its mean slope. A factor or 0/1 variable gets each level against the
+        first, as a risk difference or, with `kind="ratio"`, a risk ratio. `at={"age": [50, 70]}`
+        first sets variables for all rows, and `by="sex"` averages within groups. The rows are those
+        of the fit, or the complete ones of `data`.
+        """
+        check_choice("kind", kind, ("difference", "ratio"))
+        rows, groups = self._population(data, as_names(by))
+        return effects_table(
+            rows,
+            as_names(variables) or list(rows.data),
+            scenarios(rows, at, groups),
+            kind == "ratio",
+            self.classes if len(self._outputs) > 1 else (),
+            self._mean_prediction,
+            lambda quantity: self._uncertainty.estimates(quantity, alpha),
+        )
+
     @property
     def fittedvalues(self) -> Any:
         """`predict()` for the rows that were fitted."""
@@ -186,7 +244,7 @@ class Results(ABC):
 
     @cached_property
     def _problem(self) -> Problem:
-        return pose(self._sample, self._spec.options)
+        return replace(pose(self._sample, self._spec.options), family=self._fit.mixture.family)
 
     @cached_property
     def _rows(self) -> Rows:
@@ -201,9 +259,47 @@ class Results(ABC):
         return importances(self._fit, self._rows, list(self._spec.design.tested_terms.values()))
 
     def _state_estimates(self, alpha: float) -> tuple[Estimates, Estimates]:
-        means = quantities.state_means(self._fit.mixture, "logit")
+        means = quantities.state_means(self._fit.mixture, "share")
         estimates = self._uncertainty.estimates
         return estimates(self._sizes, alpha), estimates(means, alpha)
+
+    def _updated(
+        self, formula: str | None, data: object, changes: dict[str, Any]
+    ) -> tuple[Request, object, Options]:
+        """The call that made this fit, with changes."""
+        old, spec = self._sample.request, self._spec
+        about_rows = ("event", "weights", "cluster")
+        check_keywords("update", changes, [*vars(spec.options), *about_rows])
+        request = replace(
+            old,
+            formula=spec.formula if formula is None else updated(spec.formula, formula),
+            caller=ChainMap(dict(old.caller), dict(caller_names())),
+            **{name: changes.pop(name) for name in about_rows if name in changes},
+        )
+        return (
+            request,
+            self._sample.table.frame if data is None else data,
+            replace(spec.options, **changes),
+        )
+
+    def _mean_prediction(self, rows: Population) -> Quantity:
+        return mean_prediction(self._fit.mixture, rows, self._outputs)
+
+    def _population(
+        self, data: object, also: Sequence[str] = ()
+    ) -> tuple[Population, dict[str, Column]]:
+        """The rows to average over, and more of their columns."""
+        design = self._spec.design
+        if data is None:
+            sample = self._sample
+            columns = {name: sample.column(name) for name in design.variables}
+            return Population(design, columns, sample.weight), {n: sample.column(n) for n in also}
+        table = Table(data)
+        columns, complete = design.complete_rows(table)
+        if not complete.any():
+            raise PressError("data has no complete row to average over.")
+        rows = Population(design, columns, np.ones(complete.sum()))
+        return rows, {name: take(table.column(name), complete) for name in also}
 
     def _by_row(
         self, data: object, function: Callable[[Block], Array], width: int, cost: int = 0
@@ -227,7 +323,12 @@ class Results(ABC):
             def chunk(cut: slice) -> Array:
                 return design.matrix([v[cut] for v in values], len(places[cut]))
 
-        limits.check(len(index) * width, limits.DENSE_CELLS, "The size of the result", "Predict fewer rows at a time.")
+        limits.check(
+            len(index) * width,
+            limits.DENSE_CELLS,
+            "The size of the result",
+            "Predict fewer rows at a time.",
+        )
         out = np.full((width, len(index)), np.nan)
         for cut in _cuts(len(places), step):
             where = cut if len(places) == len(index) else places[cut]

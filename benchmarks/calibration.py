@@ -1,0 +1,154 @@
+"""Size, power and coverage of the default fit, tuned afresh in every run, beside logistic regression.
+
+    python benchmarks/calibration.py [--runs 1000] [--only TEXT]
+
+Prints the Markdown tables of docs/calibration.md.
+"""
+
+import argparse
+import warnings
+
+import numpy as np
+import pandas as pd
+import patsy
+import statsmodels.api as sm
+from joblib import Parallel, delayed
+from markdown_table import markdown
+from scipy import stats
+from truths import NUMERIC, PRESS_COEF, PRESS_PROBS, Cell
+
+from pressglm import press
+
+TRUTHS = ("null", "logistic", "press", "neither")
+CELLS = [
+    *(Cell(truth, n) for truth in TRUTHS for n in (200, 470, 3000)),
+    *(Cell(truth, 470, J=5) for truth in TRUTHS),
+    Cell("press", 3000, J=5),
+    *(Cell(truth, 470, K=3) for truth in TRUTHS),
+    Cell("press", 200, K=3),
+    Cell("press", 3000, K=3),
+    Cell("press", 470, J=5, K=3),
+    *(
+        Cell(truth, 470, twist=twist)
+        for twist in ("factor", "dummy", "clustered")
+        for truth in ("logistic", "press")
+    ),
+    Cell("press", 470, K=3, twist="factor"),
+    *(Cell("logistic", 200, twist=twist) for twist in ("factor", "dummy", "clustered", "rare")),
+    Cell("null", 470, twist="rare"),
+    Cell("logistic", 470, twist="rare"),
+    Cell("logistic", 3000, twist="rare"),
+]
+RISK_ROWS = 20
+
+
+def logistic_pvalues(cell, frame, terms):
+    """Wald tests of whole terms, jointly over the classes."""
+    x = patsy.dmatrix(cell.formula.partition("~")[2], frame)
+    columns, x, y = x.design_info.term_name_slices, np.asarray(x), frame["y"].to_numpy()
+    options = {}
+    if cell.twist == "clustered":
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"].to_numpy()}}
+    try:
+        fit = (sm.Logit if cell.K == 2 else sm.MNLogit)(y, x).fit(disp=0, **options)
+    except np.linalg.LinAlgError:
+        return pd.Series(np.nan, terms)
+    params, covariance = np.ravel(fit.params, order="F"), np.asarray(fit.cov_params())
+    position = np.arange(len(params)).reshape(cell.K - 1, -1)
+    found = {}
+    for term in terms:
+        own = position[:, columns[term]].ravel()
+        statistic = params[own] @ np.linalg.solve(covariance[np.ix_(own, own)], params[own])
+        found[term] = stats.chi2.sf(statistic, len(own))
+    return pd.Series(found)
+
+
+def covered(low, high, truth):
+    return float(np.mean((np.asarray(low) <= truth) & (truth <= np.asarray(high))))
+
+
+def run(cell, seed):
+    """What one simulated study rejects at 5% and covers at 95%."""
+    frame, nulls = cell.draw(seed), cell.null_terms
+    res = press(cell.formula, frame, cell.J, cluster="site" if cell.twist == "clustered" else None)
+    drop1, z = res.drop1()["pvalue"], res.pvalues
+    with warnings.catch_warnings(action="ignore"):
+        logistic = logistic_pvalues(cell, frame, [*nulls, "x2", "x3"])
+    found = {
+        "drop1": (drop1[nulls] < 0.05).mean(),
+        "Wald": (res.wald_test_terms()["pvalue"][nulls] < 0.05).mean(),
+        "z": (z[z.index.str.startswith(tuple(nulls))] < 0.05).to_numpy().mean(),
+        "logistic": (logistic[nulls] < 0.05).mean(),
+    }
+    if cell.truth != "null":
+        for name in ("x2", "x3"):
+            found |= {f"{name} drop1": drop1[name] < 0.05, f"{name} logistic": logistic[name] < 0.05}
+    if cell.truth != "neither":
+        found |= coverage(cell, frame, res)
+    return found
+
+
+def coverage(cell, frame, res):
+    effects = res.effects(NUMERIC[:4]).groupby("variable").tail(1)
+    slopes = np.array([cell.slope(frame, name) for name in NUMERIC[:4]])
+    risks = res.get_prediction(frame[:RISK_ROWS]).summary_frame()
+    low, high = risks["mean_ci_lower"].to_numpy(), risks["mean_ci_upper"].to_numpy()
+    truth = cell.probabilities(frame[:RISK_ROWS])
+    found = {
+        "effects": covered(effects["conf_low"], effects["conf_high"], slopes),
+        "effects width": (effects["conf_high"] - effects["conf_low"]).mean(),
+        "risks": covered(low, high, truth[:, 1] if cell.K == 2 else truth),
+        "risks width": np.mean(high - low),
+    }
+    if cell.truth == "press" and cell.J == 3:
+        names = ["Intercept", *NUMERIC[:3]]
+        bounds = res.conf_int().loc[[f"state{j}:{name}" for name in names for j in (1, 2, 3)]]
+        states = res.state_table().drop(index="size", level="quantity")
+        found |= {
+            "coefs": covered(bounds[0], bounds[1], PRESS_COEF.ravel()),
+            "coefs width": np.median(bounds[1] - bounds[0]),
+            "states": covered(states["conf_low"], states["conf_high"], PRESS_PROBS[cell.K].ravel()),
+        }
+    return found
+
+
+def study(cell, runs, first_seed=0, n_jobs=-1):
+    """A row for each run. Every cell has seeds of its own."""
+    key = list(repr(cell).encode())
+    seeds = ([*key, first_seed + i] for i in range(runs))
+    return pd.DataFrame(Parallel(n_jobs)(delayed(run)(cell, seed) for seed in seeds)).astype(float)
+
+
+def report(results):
+    """Means with their Monte Carlo standard errors, in three tables."""
+    tables = {
+        "Size": ["drop1", "Wald", "z", "logistic"],
+        "Power": ["x2 drop1", "x2 logistic", "x3 drop1", "x3 logistic"],
+        "Coverage": [
+            *("coefs", "coefs width", "states", "effects", "effects width", "risks", "risks width")
+        ],
+    }
+    for title, names in tables.items():
+        rows = [
+            {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": cell.twist}
+            | {name: entry(runs[name]) if name in runs else "" for name in names}
+            for cell, runs in results.items()
+            if names[-1] in runs
+        ]
+        print(f"\n### {title}\n\n{markdown(pd.DataFrame(rows))}")
+
+
+def entry(values):
+    if values.name.endswith("width"):
+        return f"{values.median():.3f}"
+    return f"{values.mean():.3f} ({values.sem() * 1000:.0f})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="run the cells whose repr holds this text")
+    args = parser.parse_args()
+    chosen = [cell for cell in CELLS if args.only in repr(cell)]
+    report({cell: study(cell, args.runs, args.first_seed) for cell in chosen})

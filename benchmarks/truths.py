@@ -1,0 +1,77 @@
+"""Simulated studies whose truth is known, for the calibration benchmark and its test."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+# Rows: intercept, x1, x2, x3. The effect of x2 is not monotone.
+PRESS_COEF = np.array([(0, 0.5, -0.5), (-1.5, 0, 1.5), (0.8, -1.6, 0.8), (-0.4, 0, 0.4)])
+PRESS_PROBS = {
+    2: np.array([[0.95, 0.05], [0.6, 0.4], [0.1, 0.9]]),
+    3: np.array([[0.85, 0.1, 0.05], [0.15, 0.7, 0.15], [0.05, 0.1, 0.85]]),
+}
+LOGISTIC_COEF = np.array([[0, 0, 0, 0], [-1.5, 0.8, -0.5, 0.25], [-0.8, -0.4, 0.6, 0]]).T
+NUMERIC = [f"x{i}" for i in range(1, 9)]
+CLUSTER_SIZE = 10
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One kind of study. `twist` is "", "factor", "dummy", "rare" or "clustered"."""
+
+    truth: str
+    n: int
+    J: int | str = 3
+    K: int = 2
+    twist: str = ""
+
+    @property
+    def formula(self):
+        extra = [self.twist] if self.twist in ("factor", "dummy") else []
+        return "y ~ " + " + ".join(NUMERIC + extra)
+
+    @property
+    def null_terms(self):
+        """The terms without an effect whose tests this cell is about."""
+        return [self.twist] if self.twist in ("factor", "dummy") else ["x4", "x5"]
+
+    def probabilities(self, frame):
+        """The true class probabilities, (n, K)."""
+        x = np.column_stack([np.ones(len(frame)), frame[NUMERIC[:3]]])
+        if self.truth == "press":
+            return softmax(x @ PRESS_COEF, axis=1) @ PRESS_PROBS[self.K]
+        logits = x @ LOGISTIC_COEF[:, : self.K]
+        if self.truth == "null":
+            logits = np.tile(LOGISTIC_COEF[0, : self.K], (len(x), 1))
+        elif self.truth == "neither":
+            logits[:, 1] = -1.6 + np.sin(2 * x[:, 1]) + 0.7 * x[:, 2] * x[:, 3] + (x[:, 2] > 0)
+        if self.twist == "rare":
+            logits[:, 1] -= 1.45 if self.truth == "null" else 1.85
+        return softmax(logits, axis=1)
+
+    def draw(self, seed):
+        """One study. x4 has no effect and correlates 0.7 with x1; x5 to x8 have none either."""
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(self.n, len(NUMERIC)))
+        site = np.arange(self.n) // CLUSTER_SIZE
+        chance = rng.random(self.n)
+        if self.twist == "clustered":
+            # Sites share most of x4 and x5, and half their luck. Each row's own risk is unchanged.
+            x[:, 3:5] = 0.5 * x[:, 3:5] + np.sqrt(0.75) * rng.normal(size=(self.n, 2))[site, :]
+            chance = np.where(rng.random(self.n) < 0.5, rng.random(self.n)[site], chance)
+        x[:, 3] = 0.7 * x[:, 0] + np.sqrt(0.51) * x[:, 3]
+        frame = pd.DataFrame(x, columns=NUMERIC).assign(site=site)
+        if self.twist == "factor":
+            sizes = 1 / np.arange(3, 18)
+            frame["factor"] = rng.choice(list("abcdefghijklmno"), self.n, p=sizes / sizes.sum())
+        if self.twist == "dummy":
+            frame["dummy"] = (np.arange(self.n) < 5).astype(int)
+        frame["y"] = (chance[:, None] > self.probabilities(frame).cumsum(axis=1)[:, :-1]).sum(axis=1)
+        return frame
+
+    def slope(self, frame, name):
+        """The true mean slope of the last class's probability."""
+        above, below = (frame.assign(**{name: frame[name] + h}) for h in (1e-5, -1e-5))
+        return (self.probabilities(above) - self.probabilities(below))[:, -1].mean() / 2e-5

@@ -1,0 +1,101 @@
+"""Comparing two nested models."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.formula.sample import Sample
+from pressglm.inference.resampling import NullRefits
+from pressglm.parallel import map_tasks
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One side of a comparison. `options` refit it with its own J; `score_test` drops columns."""
+
+    sample: Sample
+    problem: Problem
+    options: Options
+    fit: Fit
+    score_test: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    statistic: float
+    df: float
+    pvalue: float
+    test: str
+
+
+def is_nested(small: Model, large: Model) -> bool:
+    """Whether `large` can give every prediction that `small` can."""
+    a, b = small.fit.mixture, large.fit.mixture
+    states = a.n_states <= b.n_states if b.family.n_params else _same_states(small, large)
+    return states and (a.n_states == 1 or _spans(large.sample.x, small.sample.x))
+
+
+def check_same_rows(one: Sample, other: Sample) -> None:
+    if len(one.y) != len(other.y):
+        raise PressError(
+            f"The models were fitted to different samples, of {one.census.n_used:,} and "
+            f"{other.census.n_used:,} rows. Drop the incomplete rows first, then fit both."
+        )
+    indexes = [sample.table.frame.index[sample.source] for sample in (one, other)]
+    pairs = [(one.y, other.y), (one.weight, other.weight), (one.clusters, other.clusters)]
+    if not indexes[0].equals(indexes[1]) or not all(np.array_equal(a, b) for a, b in pairs):  # type: ignore[arg-type]
+        raise PressError(
+            "The models were fitted to different samples: their rows, responses, weights or "
+            "clusters differ. Fit both to one frame."
+        )
+
+
+def compare(small: Model, large: Model, draws: int, seed: int) -> Comparison:
+    """The test that holds for this pair."""
+    ratio = 2 * (small.fit.loss - large.fit.loss)
+    if _same_states(small, large):
+        if _spans(small.sample.x, large.sample.x):
+            raise PressError("The two models have the same states and terms: nothing to test.")
+        plain = not (large.fit.precision.any() or small.fit.precision.any())
+        independent = large.options.cov_type == "hessian" and large.sample.clusters is None
+        if plain and independent and not large.fit.mixture.family.n_params:
+            df = len(large.fit.theta) - len(small.fit.theta)
+            return Comparison(ratio, df, float(special.chdtrc(df, ratio)), "likelihood ratio")
+        known = small.sample.design.tested_terms
+        extra = [c for t, c in large.sample.design.tested_terms.items() if t not in known]
+        dropped = np.concatenate([np.empty(0, int), *extra])
+        rest = np.delete(large.sample.x, dropped, axis=1)
+        if _spans(rest, small.sample.x) and _spans(small.sample.x, rest):
+            statistic, df, pvalue = large.score_test(dropped)
+            return Comparison(statistic, df, pvalue, "score")
+    if large.sample.clusters is not None:
+        raise PressError(
+            "This comparison needs a parametric bootstrap, which can't reproduce the dependence "
+            "within clusters. Compare the models with validate(), which keeps clusters together."
+        )
+    task = NullRefits(
+        small.fit, (small.problem, large.problem), (small.options, large.options), seed
+    )
+    null = map_tasks(task, range(draws), "anova", large.options.n_jobs, large.options.progress)
+    pvalue = (1 + np.count_nonzero(np.array(null) >= ratio)) / (1 + draws)
+    return Comparison(ratio, np.nan, pvalue, f"parametric bootstrap ({draws} draws)")
+
+
+def _same_states(small: Model, large: Model) -> bool:
+    a, b = small.fit.mixture, large.fit.mixture
+    if (a.n_states, a.family.n_params) != (b.n_states, b.family.n_params):
+        return False
+    return bool(a.family.n_params) or np.array_equal(small.fit.means, large.fit.means)
+
+
+def _spans(basis: Array, columns: Array) -> bool:
+    residual = columns - basis @ np.linalg.lstsq(basis, columns, rcond=None)[0]
+    return bool(np.abs(residual).max(initial=0) < 1e-6)

@@ -1,0 +1,171 @@
+"""Average effects of the original variables on the prediction.
+
+Each effect compares the mean prediction of the same rows under two settings of one variable, so
+all the terms that hold the variable move together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError, listing
+from pressglm.formula.columns import Coded, Column, as_levels, clean, take
+from pressglm.formula.design import Design
+from pressglm.inference.quantities import mixed_slopes
+from pressglm.inference.uncertainty import Quantity
+from pressglm.model.mixture import Mixture
+from pressglm.model.rows import Block, Sums, add_up
+
+_CHUNK_CELLS = 400_000
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Rows to average over: their raw columns and weights."""
+
+    design: Design
+    data: Mapping[str, Column]
+    weight: Array
+
+    def where(self, rows: Array) -> Population:
+        data = {name: take(column, rows) for name, column in self.data.items()}
+        return Population(self.design, data, self.weight[rows])
+
+    def setting(self, name: str, column: Column) -> Population:
+        return replace(self, data={**self.data, name: column})
+
+    def constant(self, name: str, value: Any) -> Column:
+        """A column like `name` that holds one value."""
+        own, n = self.data[name], len(self.weight)
+        given = clean(pd.Series([value]), name)
+        if isinstance(own, Coded):
+            code = as_levels(given).recoded(own.levels).codes[0]
+            if code < 0:
+                raise PressError(f"{name} has no level {value!r}. It has {listing(own.levels)}.")
+            return replace(own, codes=np.full(n, code))
+        if type(given) is not type(own) or pd.isna(value):
+            raise PressError(f"{name} can't be set to {value!r}. Give a value like those it holds.")
+        return take(given, np.zeros(n, dtype=np.intp))
+
+    def blocks(self) -> Iterator[Block]:
+        """The design, a few rows at a time, with weights that sum to 1 over all."""
+        values, share = self.design.values(self.data), self.weight / self.weight.sum()
+        step = max(1, _CHUNK_CELLS // len(self.design.kept))
+        for start in range(0, len(share), step):
+            cut = slice(start, start + step)
+            x = self.design.matrix([v[cut] for v in values], len(share[cut]))
+            yield replace(Block.of(x), weight=share[cut])
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A variable at `high` against `low`: two values, or if `step` is set, its own plus or minus it."""
+
+    variable: str
+    high: Any = None
+    low: Any = None
+    step: float = 0.0
+
+    def label(self, ratio: bool) -> str:
+        if self.step:
+            return "per unit" if ratio else "slope"
+        high, low = (f"{v:g}" if isinstance(v, float) else v for v in (self.high, self.low))
+        return f"{high} {'/' if ratio else '-'} {low}"
+
+    def sides(self, rows: Population) -> list[Population]:
+        name, own = self.variable, rows.data[self.variable]
+        if self.step:
+            assert isinstance(own, np.ndarray)
+            return [rows.setting(name, own + self.step), rows.setting(name, own - self.step)]
+        return [rows.setting(name, rows.constant(name, v)) for v in (self.high, self.low)]
+
+
+def comparisons(rows: Population, name: str) -> list[Comparison]:
+    """Levels against the first; a slope; or, where the model has steps, quartile against quartile."""
+    column = rows.data[name]
+    factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
+    as_factor = next((f.levels for f in factors if f.levels and f.expression.bare == name), None)
+    if as_factor or isinstance(column, Coded):
+        first, *others = as_factor or as_levels(column).observed().levels
+        return [Comparison(name, other, first) for other in others]
+    if isinstance(column, pd.Series):
+        return _between_quartiles(name, column.dropna().to_numpy(), None)
+    known = ~np.isnan(column)
+    low, high = column[known].min(), column[known].max()
+    if low == high:
+        return []
+    if ((column[known] == low) | (column[known] == high)).all():
+        return [Comparison(name, float(high), float(low))]
+    # A power of two is added without rounding.
+    slope = Comparison(name, step=2.0 ** round(np.log2(2e-6 * column[known].std())))
+    if all(f.levels is None for f in factors) and _is_smooth(slope, rows):
+        return [slope]
+    return _between_quartiles(name, column[known], rows.weight[known])
+
+
+def _between_quartiles(name: str, values: Array, weight: Array | None) -> list[Comparison]:
+    order = np.argsort(values)
+    filled = np.cumsum(np.ones(len(values)) if weight is None else weight[order])
+    low, high = values[order][np.searchsorted(filled, np.array([0.25, 0.75]) * filled[-1])]
+    if low == high:
+        low, high = values.min(), values.max()
+    return [Comparison(name, high, low)]
+
+
+def _is_smooth(slope: Comparison, rows: Population) -> bool:
+    """Whether a small step changes some factor, and none by a jump."""
+    moved = False
+    for factor in rows.design.factors:
+        if slope.variable not in factor.expression.columns.values():
+            continue
+        try:
+            above, below = (factor.values(side.data) for side in slope.sides(rows))
+        except PressError:  # The edge of a domain, as for sqrt at 0.
+            return False
+        change = np.abs(above - below).max(axis=0)
+        if (change > 0.01 * np.abs(above).max(axis=0)).any():
+            return False
+        moved |= bool(change.any())
+    return moved
+
+
+def mean_prediction(mixture: Mixture, rows: Population, outputs: Array) -> Quantity:
+    """The mean over the rows of the predictions of some of the K `outputs`."""
+
+    def values(theta: Array) -> Array:
+        (sizes,) = add_up((mixture.weights(theta, b) @ b.weight,) for b in rows.blocks())
+        means = mixture.family.means(mixture.phi(theta))[0][:, :, outputs]
+        mean: Array = np.einsum("mj,mjk->mk", sizes, means)
+        return mean
+
+    def jacobian(theta: Array) -> Array:
+        means, slopes = (a[0][:, outputs] for a in mixture.family.means(mixture.phi(theta[None])))
+        sums: Sums = add_up(mixed_slopes(mixture, theta, means, b) for b in rows.blocks())
+        return mixture.pack(sums[0], (sums[1][:, None, None] * slopes).swapaxes(0, 1))
+
+    return Quantity(values, jacobian, "logit")
+
+
+def effect(high: Quantity, low: Quantity, step: float, ratio: bool) -> Quantity:
+    """The difference or ratio of two mean predictions; per unit if they lie `step` either side."""
+    distance = 2 * step or 1.0
+
+    def values(theta: Array) -> Array:
+        a, b = high.values(theta), low.values(theta)
+        result: Array = (a / b) ** (1 / distance) if ratio else (a - b) / distance
+        return result
+
+    def jacobian(theta: Array) -> Any:
+        if not ratio:
+            return (high.jacobian(theta) - low.jacobian(theta)) / distance
+        a, b = high.values(theta[None]).T, low.values(theta[None]).T
+        in_log = (high.jacobian(theta) / a - low.jacobian(theta) / b) / distance
+        return (a / b) ** (1 / distance) * in_log
+
+    return Quantity(values, jacobian, "log" if ratio else "identity", tested=True)

@@ -1,0 +1,96 @@
+"""Refits on resampled or simulated rows. The design stays as it is, so no level is ever unseen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError
+from pressglm.fitting.estimate import estimate
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.model.mixture import Mixture
+from pressglm.model.rows import Rows
+
+
+def resampled_weights(weight: Array, clusters: Array | None, rng: np.random.Generator) -> Array:
+    """A bootstrap sample as new frequency weights: of whole clusters, or of observations."""
+    if clusters is not None:
+        groups = int(clusters.max()) + 1
+        return weight * np.bincount(rng.integers(groups, size=groups), minlength=groups)[clusters]
+    total = weight.sum()
+    draws = round(total) if total >= len(weight) else len(weight)
+    counts: Array = rng.multinomial(draws, weight / total) * (total / draws)
+    return counts
+
+
+def reweighted(problem: Problem, weight: Array) -> Problem:
+    """The problem on the rows that keep some weight."""
+    kept = np.flatnonzero(weight)
+    return replace(problem, rows=Rows(problem.rows.x[kept], problem.rows.y[kept], weight[kept]))
+
+
+def alignment(mixture: Mixture, rows: Rows, reference: Array, thetas: Array) -> Array:
+    """For each theta, the order of its states that best matches the reference's, (M, J).
+
+    States match when they hold the same rows and predict the same. Sorting by risk alone would
+    blend two states of similar risk.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    block = rows.subsample(2048).blocks[0]
+    own = mixture.weights(reference, block) * (block.weight / block.weight.sum())
+    size = own.sum(axis=1)
+    orders = []
+    for theta in thetas:
+        shared = np.sqrt(own) @ np.sqrt(mixture.weights(theta, block) * block.weight).T
+        shared /= np.sqrt(block.weight.sum())
+        alike = mixture.family.overlap(mixture.phi(reference), mixture.phi(theta))
+        orders.append(
+            linear_sum_assignment(shared * alike + size[:, None] * alike, maximize=True)[1]
+        )
+    return np.array(orders)
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """One bootstrap refit for each call, with the tuning repeated and the states aligned."""
+
+    problem: Problem
+    options: Options
+    clusters: Array | None
+    fit: Fit
+    seed: int
+
+    def __call__(self, draw: int) -> Fit:
+        rng = np.random.default_rng([self.seed, draw])
+        weight = resampled_weights(self.problem.rows.weight, self.clusters, rng)
+        refit = estimate(reweighted(self.problem, weight), self.options)
+        order = alignment(refit.mixture, self.problem.rows, self.fit.theta, refit.theta[None])
+        return refit if not refit.mixture.family.n_params else refit.permuted(order[0])
+
+
+@dataclass(frozen=True, eq=False)
+class NullRefits:
+    """The likelihood ratio of two models, both tuned afresh, on a response drawn from `null`."""
+
+    null: Fit
+    problems: tuple[Problem, Problem]
+    options: tuple[Options, Options]
+    seed: int
+
+    def __call__(self, draw: int) -> float:
+        rows = self.problems[0].rows
+        if (rows.weight % 1).any():
+            raise PressError("A parametric bootstrap needs weights that are whole numbers.")
+        rng = np.random.default_rng([self.seed, draw])
+        mixture = self.null.mixture
+        weights = np.hstack([mixture.weights(self.null.theta, block) for block in rows.blocks])
+        source, y, weight = mixture.family.simulate(self.null.phi, weights, rows.weight, rng)
+        small, large = (
+            estimate(replace(problem, rows=Rows(problem.rows.x[source], y, weight)), options)
+            for problem, options in zip(self.problems, self.options, strict=True)
+        )
+        return 2 * (small.loss - large.loss)

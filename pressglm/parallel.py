@@ -1,0 +1,56 @@
+"""Running independent refits on all cores, with a progress bar when they take a while."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_QUIET_SECONDS = 2.0
+_WORTH_PROCESSES = 4.0  # Starting the workers takes about a second.
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int | None, show: bool | str, unit: str = "fit"
+) -> Iterator[Callable[[], object]]:
+    """Yield a function that counts a step. On "auto", only people see a bar, and only if slow."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (show is True or (show and watched)):
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    delay = 0 if show is True else _QUIET_SECONDS
+    with tqdm(desc=label, total=total, unit=unit, delay=delay, leave=False) as bar:
+        yield bar.update
+
+
+def map_tasks(
+    function: Callable[[T], R],
+    tasks: Sequence[T],
+    label: str,
+    n_jobs: int | None,
+    progress: bool | str,
+) -> list[R]:
+    """`function` of each task, in order. The first is timed, to see if processes would pay."""
+    with progress_bar(label, len(tasks), progress) as tick:
+        started = time.perf_counter()
+        results = [function(tasks[0])]
+        tick()
+        quick = (time.perf_counter() - started) * (len(tasks) - 1) < _WORTH_PROCESSES
+        rest = map(function, tasks[1:])
+        if n_jobs != 1 and not (quick and n_jobs is None):
+            from joblib import Parallel, delayed
+
+            run = Parallel(n_jobs or -1, return_as="generator")
+            rest = run(delayed(function)(task) for task in tasks[1:])
+        for result in rest:
+            results.append(result)
+            tick()
+    return results
