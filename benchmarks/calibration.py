@@ -82,7 +82,10 @@ def run(cell, seed):
     }
     if cell.truth != "null":
         for name in ("x2", "x3"):
-            found |= {f"{name} drop1": drop1[name] < 0.05, f"{name} logistic": logistic[name] < 0.05}
+            found |= {
+                f"{name} drop1": drop1[name] < 0.05,
+                f"{name} logistic": logistic[name] < 0.05,
+            }
     if cell.truth != "neither":
         found |= coverage(cell, frame, res)
     return found

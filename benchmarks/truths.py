@@ -14,6 +14,7 @@ PRESS_PROBS = {
 }
 LOGISTIC_COEF = np.array([[0, 0, 0, 0], [-1.5, 0.8, -0.5, 0.25], [-0.8, -0.4, 0.6, 0]]).T
 NUMERIC = [f"x{i}" for i in range(1, 9)]
+EXTRA = {"factor": ["factor1", "factor2"], "dummy": ["dummy1", "dummy2", "dummy3", "dummy4"]}
 CLUSTER_SIZE = 10
 
 
@@ -29,13 +30,12 @@ class Cell:
 
     @property
     def formula(self):
-        extra = [self.twist] if self.twist in ("factor", "dummy") else []
-        return "y ~ " + " + ".join(NUMERIC + extra)
+        return "y ~ " + " + ".join(NUMERIC + EXTRA.get(self.twist, []))
 
     @property
     def null_terms(self):
         """The terms without an effect whose tests this cell is about."""
-        return [self.twist] if self.twist in ("factor", "dummy") else ["x4", "x5"]
+        return EXTRA.get(self.twist, NUMERIC[3:])
 
     def probabilities(self, frame):
         """The true class probabilities, (n, K)."""
@@ -58,17 +58,20 @@ class Cell:
         site = np.arange(self.n) // CLUSTER_SIZE
         chance = rng.random(self.n)
         if self.twist == "clustered":
-            # Sites share most of x4 and x5, and half their luck. Each row's own risk is unchanged.
-            x[:, 3:5] = 0.5 * x[:, 3:5] + np.sqrt(0.75) * rng.normal(size=(self.n, 2))[site, :]
+            # Sites share most of x4 to x8, and half their luck. Each row's own risk is unchanged.
+            x[:, 3:] = 0.5 * x[:, 3:] + np.sqrt(0.75) * rng.normal(size=(self.n, 5))[site, :]
             chance = np.where(rng.random(self.n) < 0.5, rng.random(self.n)[site], chance)
         x[:, 3] = 0.7 * x[:, 0] + np.sqrt(0.51) * x[:, 3]
         frame = pd.DataFrame(x, columns=NUMERIC).assign(site=site)
-        if self.twist == "factor":
-            sizes = 1 / np.arange(3, 18)
-            frame["factor"] = rng.choice(list("abcdefghijklmno"), self.n, p=sizes / sizes.sum())
-        if self.twist == "dummy":
-            frame["dummy"] = (np.arange(self.n) < 5).astype(int)
-        frame["y"] = (chance[:, None] > self.probabilities(frame).cumsum(axis=1)[:, :-1]).sum(axis=1)
+        sizes = 1 / np.arange(3, 18)
+        for i, name in enumerate(EXTRA.get(self.twist, [])):
+            if self.twist == "factor":
+                frame[name] = rng.choice(list("abcdefghijklmno"), self.n, p=sizes / sizes.sum())
+            else:
+                frame[name] = (np.arange(self.n) // 5 == i).astype(int)
+        frame["y"] = (chance[:, None] > self.probabilities(frame).cumsum(axis=1)[:, :-1]).sum(
+            axis=1
+        )
         return frame
 
     def slope(self, frame, name):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from typing import Literal
+import os
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from pressglm.errors import check_keywords
 from pressglm.fitting.options import Options
 from pressglm.formula.sample import Request, caller_names
+from pressglm.results.base import Results
 from pressglm.results.frequentist import PressResults
 from pressglm.specification import fit_formula
+from pressglm.storage import file, schema
 
 
 def press(
@@ -40,3 +43,15 @@ def press(
     )
     request = Request(formula, caller_names(), event, weights, cluster)
     return PressResults(*fit_formula(request, data, options))
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `save` wrote. No code in the file is run."""
+
+    def build(saved: dict[str, Any]) -> Results:
+        kind = {"PressResults": PressResults}[saved["results"]]
+        results = kind(*schema.decode(saved), None)
+        results._restore(saved["kept"])
+        return results
+
+    return file.read(path, build)

@@ -54,3 +54,11 @@ def inverse(matrix: Array) -> Array | None:
     full: Array = upper + upper.T
     diagonal(full)[:] /= 2
     return full
+
+
+def matched(cost: Array) -> Array:
+    """For each cost matrix (M, J, J), the column of each row in the cheapest one-to-one match."""
+    from scipy.optimize import linear_sum_assignment
+
+    finite = np.where(np.isfinite(cost), cost, 1e300)
+    return np.array([linear_sum_assignment(each)[1] for each in finite])

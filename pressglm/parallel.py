@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LOCK = threading.Lock()
+_HOLDERS: list[None] = []
+_RESTORE: list[Callable[[], None]] = []
 _QUIET_SECONDS = 2.0
 _WORTH_PROCESSES = 4.0  # Starting the workers takes about a second.
 
@@ -54,3 +59,30 @@ def map_tasks(
             results.append(result)
             tick()
     return results
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. NumPy's and SciPy's pools otherwise fight each other, and ours.
+
+    The limit is global to the process, so overlapping calls share it, and the last one out puts
+    the user's setting back.
+    """
+    with _LOCK:
+        if not _HOLDERS:
+            _RESTORE[:] = [_controller().limit(limits=1, user_api="blas").restore_original_limits]
+        _HOLDERS.append(None)
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _HOLDERS.pop()
+            if not _HOLDERS:
+                _RESTORE[0]()
+
+
+@cache
+def _controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

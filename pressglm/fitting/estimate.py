@@ -15,6 +15,7 @@ from pressglm.fitting.gaussian import fit_chosen_scale, fit_given_scale, fit_unp
 from pressglm.fitting.options import Options, is_word
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.model.families import Categorical, FixedCategorical
+from pressglm.parallel import one_blas_thread
 
 PSEUDO_ROWS = 1.0
 
@@ -32,6 +33,7 @@ def categorical_family(
     return FixedCategorical(shares, 0.0, event, table=table)
 
 
+@one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
     problem = replace(problem, rows=problem.rows.merged())

@@ -16,7 +16,8 @@ STUDENT_DF = 3.0
 
 _WIDEST = 4  # Scales run from 2**-4 to 2**4 in doublings.
 _GIVE_UP = 2.0
-_STUDENT_STEPS = 3
+_STUDENT_STEPS, _CENTRE_STEPS = 3, 5
+_TYPICAL_SCALE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +51,11 @@ def climb(objective: Objective, columns: Columns, theta: Array, scale: float) ->
     thetas: dict[int, Array] = {}
 
     def solve(starts: dict[int, Array], tol: float) -> None:
-        penalty = objective.mixture.spread(columns.precision(2.0 ** np.array([*starts])[:, None]))
+        scales = 2.0 ** np.array([*starts])
+        penalty = objective.mixture.spread(columns.precision(scales[:, None]))
         solution = newton(objective, np.array([*starts.values()]), penalty, tol)
-        evidence.update(zip(starts, log_evidence(objective, solution, penalty), strict=True))
+        found = log_evidence(objective, solution, penalty) + _log_hyperprior(scales)
+        evidence.update(zip(starts, found, strict=True))
         thetas.update(zip(starts, solution.theta, strict=True))
 
     middle = round(np.log2(scale))
@@ -83,11 +86,12 @@ def adapt_terms(
     """Let each term's scale move about the common one, as a Student-t prior would have it.
 
     Returns the new optimum and the precision of each column. The update is MacKay's, which counts
-    only the directions of a term that the data determine.
+    only the directions of a term that the data determine. The centre moves too: when a few terms
+    are strong, it falls, and holds the others nearer zero.
     """
     mixture, group = objective.mixture, np.maximum(columns.group, 0)
     slopes = columns.group >= 0
-    precision = columns.precision(scale)
+    precision, terms = columns.precision(scale), np.unique(group[slopes])
     for _ in range(_STUDENT_STEPS):
         penalty = mixture.spread(precision[None])
         covariance = inverse(curvature(objective, solution.theta, penalty)[0])
@@ -99,7 +103,17 @@ def adapt_terms(
         )
         determined = np.bincount(group, slopes * (mixture.n_states - 1 - variance * precision))
         size = np.bincount(group, slopes * square / columns.unit**2)
-        own = np.sqrt((STUDENT_DF * scale**2 + size) / (STUDENT_DF + determined))
+        for _ in range(_CENTRE_STEPS):
+            own = np.sqrt((STUDENT_DF * scale**2 + size) / (STUDENT_DF + np.maximum(determined, 0)))
+            scale = max(np.mean(own[terms] ** -2) ** -0.5, 2.0**-_WIDEST)
         precision = columns.precision(own[group])
         solution = newton(objective, solution.theta, mixture.spread(precision), ROUGH)
     return solution, precision
+
+
+def _log_hyperprior(scale: Array) -> Array:
+    """A tiny state with a sharp edge fits noise about as well as no state does, so the evidence is
+    flat in large scales when there is no signal. This heavy-tailed prior breaks that tie.
+    """
+    density: Array = -np.log1p((scale / _TYPICAL_SCALE) ** 2)
+    return density

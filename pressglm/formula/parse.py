@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import patsy
 
@@ -102,17 +103,21 @@ class _Group:
 
     def text(self) -> str:
         """The summands, bracketed in runs: patsy's parser recurses once for each in a row."""
-        out, run = [], list[str]()
-        for summand in [*self.summands, self.current, "-"]:
-            if summand.lstrip().startswith("-") or re.fullmatch(r"[+\s]*[01]?\s*", summand):
-                if len(run) > _GROUP:
-                    sign = "+" if run[0].lstrip().startswith("+") else ""
-                    run = [sign + _bracketed([s.strip().removeprefix("+") for s in run])]
-                out += [*run, summand]
-                run = []
-            else:
-                run.append(summand)
-        return "".join(out[:-1])
+        out = []
+        for kind, run in groupby([*self.summands, self.current], _sign):
+            summands = list(run)
+            if kind and len(summands) > _GROUP:
+                lead = "" if not out and kind == "+" else kind
+                summands = [lead + _bracketed([s.strip().removeprefix(kind) for s in summands])]
+            out += summands
+        return "".join(out)
+
+
+def _sign(summand: str) -> str:
+    """Plus or minus; nothing for the intercept, whose meaning brackets would change."""
+    if re.fullmatch(r"[-+\s]*[01]?\s*", summand):
+        return ""
+    return "-" if summand.lstrip().startswith("-") else "+"
 
 
 def _bracketed(summands: list[str]) -> str:

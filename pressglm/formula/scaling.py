@@ -82,6 +82,11 @@ def fitted_products(
     return tuple(products)
 
 
+def level_basis(n: int, one_hot: bool) -> Array:
+    """The fitted columns of a factor with n levels, a row for each level."""
+    return np.eye(n) - 1 / n if one_hot else contrasts(n)
+
+
 def coefficient_map(
     user: UserCoding, fitted: Sequence[Product], factors: Sequence[Factor]
 ) -> sparse.csr_array:
@@ -112,7 +117,7 @@ def coefficient_map(
 def _part(i: int, factor: Factor, spread: Spread | None, centred: bool, one_hot: int) -> Part:
     if spread is None:
         n = len(factor.levels or ())
-        return Part(i, np.eye(n) - 1 / n if n > one_hot else contrasts(n))
+        return Part(i, level_basis(n, n > one_hot))
     if centred:
         return Part(i, center=spread.center, scale=spread.scale)
     return Part(i, center=np.zeros_like(spread.center), scale=spread.size)

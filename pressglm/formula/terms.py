@@ -109,7 +109,7 @@ def _ask_patsy(terms: list[Any]) -> Any:
     try:
         environment = patsy.EvalEnvironment([{}])
         return patsy.design_matrix_builders([terms], lambda: iter([{}]), environment)[0]
-    except (patsy.PatsyError, ValueError, TypeError, IndexError, AssertionError) as error:
+    except Exception as error:  # A contrast can be any object that the formula made.
         factors = dict.fromkeys(f.factor for t in terms for f in t.factors if f.factor.levels)
         known = "; ".join(f"{f.name} has the levels {listing(f.levels)}" for f in factors)
         raise PressError(f"Cannot code the contrasts: {error}. {known}.") from None

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import eigh
 
 from pressglm.arrays import Array, diagonal, inverse
 from pressglm.fitting.problem import Columns, Fit
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Block, Rows, Sums
+from pressglm.parallel import one_blas_thread
 
 WIDE_SD = 1.0
 WIDE_FACTOR = 2.0
@@ -74,6 +76,7 @@ class Sandwich:
         return groups / (groups - 1) * (n - 1) / max(n - edf, 1)
 
 
+@one_blas_thread()
 def covariance(
     objective: Objective, fit: Fit, columns: Columns, sandwich: Sandwich | None
 ) -> Covariance:
@@ -86,7 +89,8 @@ def covariance(
         edf = float(np.linalg.matrix_rank(information, tol=1e-7, hermitian=True))
     else:
         edf = float((smoother * information).sum())
-    bread = inverse(objective.penalized(theta, penalty, 2)[2][0])
+    hessian = objective.penalized(theta, penalty, 2)[2][0]
+    bread = _cautious_inverse(hessian, information + prior) if smoother is not None else None
     if bread is None or not fit.converged:
         return _failed(fit, edf)
 
@@ -106,6 +110,21 @@ def covariance(
     meat = sandwich.meat(fit.mixture, fit.theta) * sandwich.correction(edf)
     robust = bread @ (meat + prior) @ bread
     return Covariance(robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift, edf)
+
+
+def _cautious_inverse(observed: Array, expected: Array) -> Array | None:
+    """The inverse of whichever Hessian is flatter, direction by direction.
+
+    The search favours optima where noise has sharpened the observed one, most of all in a state
+    that the data don't need. In logistic regression the two are equal.
+    """
+    if not observed.size:
+        return observed
+    ratios, axes = eigh(observed, expected, check_finite=False)
+    if ratios[0] <= 1e-10:
+        return None
+    matrix: Array = (axes / np.minimum(ratios, 1)) @ axes.T
+    return matrix
 
 
 def _failed(fit: Fit, edf: float) -> Covariance:

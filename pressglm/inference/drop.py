@@ -9,19 +9,26 @@ covariance of u. The prior's place in the statistic favours the directions that 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from pressglm.arrays import Array, inverse
 from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Columns, Fit
-from pressglm.inference.covariance import Sandwich
+from pressglm.inference.covariance import Covariance, Sandwich
 from pressglm.inference.quadratic import upper_tail
+from pressglm.inference.rare import tempered
 from pressglm.model.objective import Objective
+from pressglm.parallel import one_blas_thread
 
 _HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
+_METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
+_WALD_SHARE = 0.01
+_DECISIVE = 0.01
+_SETTLED = 1e-12  # No refit would change what a reader concludes.
 _BATCH_CELLS = 4_000_000
 
 
@@ -35,31 +42,58 @@ class Score:
     covariance: Array
 
 
+@one_blas_thread()
 def score_tests(
     objective: Objective,
     fit: Fit,
     columns: Columns,
     terms: Sequence[Array],
     sandwich: Sandwich | None,
+    covariance: Covariance,
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
     The statistic is scaled to the chi-square with the same mean and variance, whose df is
-    fractional.
+    fractional. `covariance` is the fit's own.
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
     if not mixture.n_coef:
         return table
+    places = [mixture.positions(term) for term in terms]
     # A term's own scale has seen its effect, so the test uses the common one.
-    common = fit.penalty if fit.scale is None else mixture.spread(columns.precision(fit.scale))
+    common = fit.penalty
+    if fit.scale is not None:
+        common = mixture.spread(columns.precision(_METRIC_SCALE * fit.scale))
+    # Fitted risks are a little too extreme, which understates the score's variance.
+    overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
+    deflation = np.sqrt(max(1 - overfit, 0.0))
+    walds = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
+    pending = np.flatnonzero(~(walds[:, 2] < _SETTLED))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + len(objective.rows.blocks[0].y) * 20))
-    for start in range(0, len(terms), step):
-        places = [mixture.positions(term) for term in terms[start : start + step]]
-        for i, score in enumerate(_scores(objective, fit, places)):
+    for start in range(0, len(pending), step):
+        batch = pending[start : start + step]
+        for i, score in zip(
+            batch, _scores(objective, fit, [places[i] for i in batch]), strict=True
+        ):
             if score is not None:
-                table[start + i] = _test(score, common[places[i]], objective, sandwich)
-    return table
+                score = replace(score, u=deflation * score.u)
+                table[i] = _test(score, common[places[i]], objective, terms[i], sandwich)
+    if mixture.family.n_params:
+        table[:, 2] = np.minimum(table[:, 2] / (1 - _WALD_SHARE), 1)
+    return np.where((walds[:, 2] < np.fmin(table[:, 2], _DECISIVE))[:, None], walds, table)
+
+
+def _wald(fit: Fit, covariance: Array, place: Array) -> tuple[float, float, float]:
+    """A strong term can bring a state into being, which the score test then has no way to see.
+
+    So the Wald test gets a small share of the significance level, as in a weighted Bonferroni test.
+    """
+    precision = inverse(covariance[place[:, None], place])
+    if precision is None or not fit.mixture.family.n_params:
+        return np.nan, np.nan, np.nan
+    statistic = fit.theta[place] @ precision @ fit.theta[place]
+    return statistic, len(place), special.chdtrc(len(place), statistic) / _WALD_SHARE
 
 
 def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score | None]:
@@ -87,19 +121,26 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
 
 
 def _test(
-    score: Score, prior: Array, objective: Objective, sandwich: Sandwich | None
+    score: Score, prior: Array, objective: Objective, term: Array, sandwich: Sandwich | None
 ) -> tuple[float, float, float]:
     metric = inverse(score.covariance + np.diag(prior))
     if metric is None:
         return np.nan, np.nan, np.nan
     root = np.linalg.cholesky(metric).T
-    statistic = float(((root @ score.u) ** 2).sum())
     covariance = score.covariance
     if sandwich is not None:
         meat = sandwich.meat(objective.mixture, score.theta)
         covariance = score.projection @ meat @ score.projection.T
-    weights = np.maximum(np.linalg.eigvalsh(root @ covariance @ root.T), 0)
-    if not weights.max() > 1e-14:
+    weights, axes = np.linalg.eigh(root @ covariance @ root.T)
+    seen = weights > 1e-14 + 1e-12 * weights[-1]
+    if not seen.any():
         return 0.0, 0.0, 1.0
+    weights, axes = weights[seen], axes[:, seen].T @ root
+    parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
+    if sandwich is None and prior.any() and parts @ parts > total:
+        unit = axes / np.sqrt(weights)[:, None]
+        z = tempered(objective, score.theta, term, unit @ score.projection, unit @ score.u)
+        parts = z * np.sqrt(weights)
+    statistic = float(parts @ parts)
     return statistic * total / squares, total**2 / squares, upper_tail(statistic, weights)

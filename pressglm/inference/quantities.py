@@ -62,6 +62,11 @@ def state_sizes(mixture: Mixture, rows: Rows) -> Quantity:
     return Quantity(values, jacobian, "share")
 
 
+def remembered(value: Array, jacobian: Array, scale: Scale) -> Quantity:
+    """A quantity at the fit, as a saved model knows it."""
+    return Quantity(lambda _: value[None].copy(), lambda _: jacobian, scale)
+
+
 def mixed_slopes(mixture: Mixture, theta: Array, table: Array, block: Block) -> Sums:
     """Over a block, the gradient of the sum of `w' table` in B', (K, J, p), and the sum of w."""
     w = mixture.weights(theta, block)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pressglm.arrays import Array
+from pressglm.arrays import Array, matched
 from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
@@ -38,20 +38,15 @@ def alignment(mixture: Mixture, rows: Rows, reference: Array, thetas: Array) -> 
     States match when they hold the same rows and predict the same. Sorting by risk alone would
     blend two states of similar risk.
     """
-    from scipy.optimize import linear_sum_assignment
-
     block = rows.subsample(2048).blocks[0]
-    own = mixture.weights(reference, block) * (block.weight / block.weight.sum())
-    size = own.sum(axis=1)
-    orders = []
+    share = block.weight / block.weight.sum()
+    own = mixture.weights(reference, block)
+    scores = []
     for theta in thetas:
-        shared = np.sqrt(own) @ np.sqrt(mixture.weights(theta, block) * block.weight).T
-        shared /= np.sqrt(block.weight.sum())
+        shared = (np.sqrt(own) * share) @ np.sqrt(mixture.weights(theta, block)).T
         alike = mixture.family.overlap(mixture.phi(reference), mixture.phi(theta))
-        orders.append(
-            linear_sum_assignment(shared * alike + size[:, None] * alike, maximize=True)[1]
-        )
-    return np.array(orders)
+        scores.append(alike * (shared + (own @ share)[:, None]))
+    return matched(-np.array(scores))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pressglm.arrays import Array, contrasts, softmax
+from pressglm.arrays import Array, contrasts, matched, softmax
+
+_LEAN = 0.5
 
 
 class Family(ABC):
@@ -42,6 +44,10 @@ class Family(ABC):
     @abstractmethod
     def outcomes(self, phi: Array) -> tuple[Array, Array]:
         """For expectations over y: G outcomes' masses (M, J, G) and scores (M, J, d, G)."""
+
+    @abstractmethod
+    def nodes(self, phi: Array) -> Array:
+        """The G values of y that `outcomes` stands for."""
 
     @abstractmethod
     def prior(self, phi: Array) -> tuple[Array, Array, Array]:
@@ -74,19 +80,17 @@ class Family(ABC):
 class Categorical(Family):
     """K classes. A state's probabilities are the softmax of K - 1 orthonormal contrasts.
 
-    `shares` (K,) are the classes' shares of the rows. Each state holds `pseudo_rows`
-    pseudo-observations, split in those shares. They keep its probabilities off 0 and 1, and leave
-    a state that the data don't need at the overall rate, not at a risk of its own.
-    `event` is the class that orders the states when K = 2.
+    `shares` (K,) are the classes' shares of the rows, and `event` is the class that orders the
+    states when K = 2. Each state holds `pseudo_rows` pseudo-observations, which keep its
+    probabilities off 0 and 1. For each class, one state's lean towards that class; any further
+    states' follow the shares. Were they all alike, a weak signal would merge the states, and every
+    effect would be exactly zero with no error. Without evidence for more, this fit stays close to
+    logistic regression instead.
     """
 
     shares: Array
     pseudo_rows: float
     event: int | None = 1
-
-    @cached_property
-    def pseudo(self) -> Array:
-        return self.pseudo_rows * self.shares
 
     @property
     def n_params(self) -> int:
@@ -125,31 +129,40 @@ class Categorical(Family):
         probs = self.probs(phi)
         return probs, self._basis.T - (probs @ self._basis)[..., None]
 
+    def nodes(self, phi: Array) -> Array:
+        return np.arange(len(self.shares))
+
+    def anchors(self, n_states: int) -> Array:
+        """How each state's pseudo-observations are split over the classes, (J, K)."""
+        leaning = np.eye(len(self.shares))[np.argsort(-self.shares, kind="stable")[:n_states]]
+        anchors = np.tile(self.shares, (n_states, 1))
+        if n_states > 1:
+            anchors[: len(leaning)] = _LEAN * leaning + (1 - _LEAN) * self.shares
+        return anchors
+
     def prior(self, phi: Array) -> tuple[Array, Array, Array]:
+        m, states, d = phi.shape
+        if not self.pseudo_rows:
+            return np.zeros(m), np.zeros_like(phi), np.zeros((m, states, d, d))
         probs, scores = self.outcomes(phi)
-        value = np.zeros(len(phi))
-        if self.pseudo_rows:
-            value = (self._normalizer - np.log(probs + 1e-300) @ self.pseudo).sum(axis=-1)
+        pseudo, normalizer = self._dirichlet(states)
+        cost = -np.log(probs + 1e-300)
+        pseudo = pseudo[matched(cost @ pseudo.T)]
         hessian = (scores * (self.pseudo_rows * probs)[..., None, :]) @ scores.swapaxes(-1, -2)
-        return value, -(scores @ self.pseudo), hessian
+        gradient = (self.pseudo_rows * probs - pseudo) @ self._basis
+        return normalizer + np.einsum("mjk,mjk->m", cost, pseudo), gradient, hessian
 
     def means(self, phi: Array) -> tuple[Array, Array]:
         probs, scores = self.outcomes(phi)
         return probs, probs[..., None] * scores.swapaxes(-1, -2)
 
     def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
-        k = len(self.shares)
-        by_size = np.argsort(-self.shares, kind="stable")
-        if k == 2:
-            spread = np.linspace(-2, 2, n_states)
-            if rng is not None:
-                spread[1:-1] = rng.uniform(-2, 2, max(0, n_states - 2))
-            return self.phi_of(self.shares * np.exp(np.outer(spread, np.eye(2)[by_size[1]])))
-        # One state for each class, so that none has to be found. Large classes get the rest.
-        favoured = np.resize(by_size, n_states)
+        anchors, k = self.anchors(n_states), len(self.shares)
         if rng is not None and n_states > k:
-            favoured[k:] = rng.choice(by_size, n_states - k, p=self.shares[by_size])
-        return self.phi_of(0.75 * np.eye(k)[favoured] + 0.25 * self.shares)
+            # A further state starts somewhere between the overall shares and one class's state.
+            towards = anchors[rng.integers(k, size=n_states - k)]
+            anchors[k:] += rng.random((n_states - k, 1)) * (towards - anchors[k:])
+        return self.phi_of(anchors)
 
     def overlap(self, phi: Array, other: Array) -> Array:
         overlap: Array = np.sqrt(self.probs(phi)) @ np.sqrt(self.probs(other)).T
@@ -169,12 +182,22 @@ class Categorical(Family):
             return np.argsort(probs[:, self.event], kind="stable")
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
 
+    def _dirichlet(self, n_states: int) -> tuple[Array, float]:
+        """The pseudo-observations, and the log normalizer of the prior that they make.
+
+        That too is Laplace's approximation, so that a state without rows costs no evidence.
+        """
+        if n_states not in self._priors:
+            anchors = self.anchors(n_states)
+            pseudo, k = self.pseudo_rows * anchors, len(self.shares)
+            log_det = np.log(pseudo).sum() + n_states * np.log(k / self.pseudo_rows)
+            volume = (n_states * self.n_params * np.log(2 * np.pi) - log_det) / 2
+            self._priors[n_states] = pseudo, float((pseudo * np.log(anchors)).sum() + volume)
+        return self._priors[n_states]
+
     @cached_property
-    def _normalizer(self) -> float:
-        """The Dirichlet's, by Laplace's method too, so that an idle state costs no evidence."""
-        log_det = np.log(self.pseudo).sum() + np.log(len(self.shares) / self.pseudo_rows)
-        peak = self.pseudo @ np.log(self.shares)
-        return float(peak + (self.n_params * np.log(2 * np.pi) - log_det) / 2)
+    def _priors(self) -> dict[int, tuple[Array, float]]:
+        return {}
 
     def _excess(self, probs: Array, y: Array, mass: Array) -> Array:
         """Each state's mass in each class, less what its probabilities expect, (M, J, K)."""

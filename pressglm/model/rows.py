@@ -89,6 +89,13 @@ class Rows:
         """Add up what `sums` returns for each block."""
         return add_up(map(sums, self.blocks))
 
+    def select(self, wanted: Callable[[Block], Array]) -> Block:
+        """The few rows that `wanted` marks in each block."""
+        marks = [(block, wanted(block)) for block in self.blocks]
+        parts = [(block.x[mark], block.y[mark], block.weight[mark]) for block, mark in marks]
+        x, y, weight = (np.concatenate(field) for field in zip(*parts, strict=True))
+        return Block(x, y, weight)
+
     def subsample(self, size: int) -> Rows:
         """About `size` rows, evenly spaced."""
         step = slice(None, None, max(1, len(self.y) // size))

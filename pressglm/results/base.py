@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ from pressglm.model.rows import Block, Rows
 from pressglm.results.effects import as_names, effects_table, scenarios
 from pressglm.results.prediction import Prediction
 from pressglm.specification import Specification, pose, state_names
+from pressglm.storage import file, schema
 
 _CHUNK_CELLS = 400_000
 
@@ -206,6 +208,36 @@ class Results(ABC):
         table = pd.DataFrame({"importance": states, "risk_importance": risk}, index)
         return table.sort_values("importance", ascending=False, kind="stable")
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a JSON file that `pressglm.load` opens. It holds no row of the data."""
+        model = schema.encode(self._spec, self._fit)
+        file.write(path, model | {"results": type(self).__name__, "kept": self._kept()})
+
+    def _kept(self) -> dict[str, Any]:
+        """What a summary needs from the rows."""
+        theta, sizes = self._fit.theta, self._sizes
+        return {
+            "sizes": [sizes.values(theta[None])[0], sizes.jacobian(theta)],
+            "importances": self._importances,
+        }
+
+    def _restore(self, kept: dict[str, Any]) -> None:
+        self._sizes = quantities.remembered(*kept["sizes"], "share")
+        self._importances = tuple(kept["importances"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Results that can be computed again stay out of a pickle."""
+        if self._held is None:
+            return {"spec": self._spec, "fit": self._fit, "kept": self._kept()}
+        return {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "kept" in state:
+            Results.__init__(self, state["spec"], state["fit"], None)
+            self._restore(state["kept"])
+        else:
+            vars(self).update(state)
+
     @property
     @abstractmethod
     def _uncertainty(self) -> Uncertainty: ...
@@ -238,7 +270,7 @@ class Results(ABC):
         if self._held is None:
             raise PressError(
                 "This needs the rows of the fit, and a saved model holds none. Pass data where the "
-                "method takes it, or fit again with press(res.formula, data)."
+                "method takes it, or fit the model again."
             )
         return self._held
 

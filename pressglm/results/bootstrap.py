@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pressglm.errors import PressError
 from pressglm.fitting.problem import Fit
 from pressglm.formula.sample import Sample
 from pressglm.inference.importance import importances
@@ -73,6 +75,9 @@ class BootstrapResults(LinearResults):
             "estimates vary, and not their bias towards zero."
         )
         return Summary("Bootstrap of a PRESS model", tables, (sections.reading_note(spec), caution))
+
+    def _kept(self) -> dict[str, Any]:
+        raise PressError("A bootstrap is not saved. Save the fit, or pickle the bootstrap.")
 
     @property
     def _uncertainty(self) -> Draws:

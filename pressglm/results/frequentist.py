@@ -27,6 +27,7 @@ from pressglm.report.summary import Summary
 from pressglm.results.bootstrap import BootstrapResults
 from pressglm.results.linear import LinearResults
 from pressglm.specification import fit_formula, pose
+from pressglm.storage.schema import plain
 
 
 class PressResults(LinearResults):
@@ -174,6 +175,13 @@ class PressResults(LinearResults):
         title = f"Predictive state smoothing (PRESS) with {self.J} state{'s' * (self.J > 1)}"
         return Summary(title, tuple(tables), tuple(notes), alerts)
 
+    def _kept(self) -> dict[str, Any]:
+        return super()._kept() | {"covariance": plain(self._covariance), "drop1": self._drop1}
+
+    def _restore(self, kept: dict[str, Any]) -> None:
+        super()._restore(kept)
+        self._covariance, self._drop1 = Covariance(**kept["covariance"]), kept["drop1"]
+
     def _facts(self) -> sections.Facts:
         fit = (
             f"log-likelihood {self.llf:,.2f} (null {self.llnull:,.2f}); effective df "
@@ -215,7 +223,8 @@ class PressResults(LinearResults):
     def _score_tests(self, terms: list[Array]) -> Array:
         if not self._fit.converged:
             return np.full((len(terms), 3), np.nan)
-        return score_tests(self._objective, self._fit, self._problem.columns, terms, self._sandwich)
+        columns, own = self._problem.columns, self._covariance
+        return score_tests(self._objective, self._fit, columns, terms, self._sandwich, own)
 
     @property
     def _own_options(self) -> Options:

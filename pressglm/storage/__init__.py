@@ -1,0 +1,1 @@
+"""A fitted model as one JSON file that holds no row of the data."""

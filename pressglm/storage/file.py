@@ -1,0 +1,84 @@
+"""The file around a saved model: its format number, its checksum, and arrays inside JSON."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.errors import PressError
+from pressglm.files import replacing
+
+T = TypeVar("T")
+
+FORMAT = 1
+_KIND = "pressglm model"
+_TYPES = {"f": "<f8", "i": "<i8"}
+
+
+def write(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
+    """Write `model`, which may hold arrays, so that a failure leaves any old file as it was."""
+    body = json.loads(json.dumps(model, default=_packed))
+    text = json.dumps({"kind": _KIND, "format": FORMAT, "sha256": checksum(body), "model": body})
+    limits.check(len(text), limits.SAVED_BYTES, "The file's size in bytes", "Use pickle.")
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise PressError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
+    with replacing(target) as partial:
+        partial.write_text(text, encoding="ascii")
+
+
+def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], T]) -> T:
+    """What `build` makes of the model in a file. Any fault in the content is a `PressError`."""
+    source = Path(path).expanduser()
+    limits.check(source.stat().st_size, limits.SAVED_BYTES, "The file's size", "Is it a model?")
+    content = source.read_bytes()
+    try:
+        found = json.loads(content)
+        if found["kind"] != _KIND:
+            raise ValueError("it is another kind of file")
+        if found["format"] > FORMAT:
+            raise PressError(
+                f"{path} has format {found['format']}, which is newer than the format {FORMAT} "
+                "that this release reads. Upgrade pressglm."
+            )
+        if found["format"] != FORMAT or found["sha256"] != checksum(found["model"]):
+            raise ValueError("it was changed after it was saved")
+        return build(_unpacked(found["model"]))
+    except PressError:
+        raise
+    except Exception as error:  # Wrong content can fail in any way.
+        raise PressError(
+            f"{path} is damaged, or was not written by save() ({type(error).__name__}: {error})."
+        ) from error
+
+
+def checksum(body: Any) -> str:
+    """Of the content, so that reindenting the file or changing its line ends does no harm."""
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
+
+
+def _packed(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    dtype = _TYPES[value.dtype.kind]
+    data = base64.b64encode(value.astype(dtype).tobytes()).decode()
+    return {"array": dtype, "shape": value.shape, "base64": data}
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unpacked(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"array", "shape", "base64"} and value["array"] in _TYPES.values():
+        array = np.frombuffer(base64.b64decode(value["base64"]), value["array"])
+        return array.reshape(value["shape"]).copy()
+    return {key: _unpacked(item) for key, item in value.items()}

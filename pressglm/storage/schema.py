@@ -1,0 +1,142 @@
+"""Format 1: a specification and a fit as plain data, and back.
+
+Field names here are the file's. Renaming one in a dataclass needs a new format and a migration,
+which the saved fixtures in the tests will demand.
+"""
+
+from __future__ import annotations
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pressglm import limits
+from pressglm.errors import PressError
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Fit, Search
+from pressglm.formula.design import Design
+from pressglm.formula.expressions import Expression
+from pressglm.formula.factors import Factor
+from pressglm.formula.response import Response
+from pressglm.formula.sample import Census
+from pressglm.formula.scaling import level_basis
+from pressglm.formula.terms import Part, Product
+from pressglm.formula.vocabulary import unlisted
+from pressglm.model.families import Categorical, FixedCategorical
+from pressglm.model.mixture import Mixture
+from pressglm.specification import Specification
+
+Plain = dict[str, Any]
+
+_FAMILIES: dict[str, type] = {"categorical": Categorical, "fixed": FixedCategorical}
+
+
+def encode(spec: Specification, fit: Fit) -> Plain:
+    family, options = fit.mixture.family, replace(spec.options, n_jobs=None, progress="auto")
+    if not isinstance(options.state_probs, str):
+        options = replace(options, state_probs=fit.means)
+    kind = next(name for name, cls in _FAMILIES.items() if type(family) is cls)
+    return {
+        "formula": spec.formula,
+        "design": _encode_design(spec.design),
+        "response": plain(spec.response),
+        "census": plain(spec.census) | {"missing": list(spec.census.missing.items())},
+        "options": plain(options),
+        "family": {"kind": kind, **plain(family)},
+        "states": fit.mixture.n_states,
+        "fit": plain(fit, "mixture")
+        | {"search": plain(fit.search) | {"path": list(fit.search.path.items())}},
+    }
+
+
+def decode(saved: Plain) -> tuple[Specification, Fit]:
+    design = _decode_design(saved["design"])
+    census = _tuples(saved["census"]) | {"missing": dict(saved["census"]["missing"])}
+    response, options = Response(**_tuples(saved["response"])), Options(**saved["options"])
+    spec = Specification(saved["formula"], design, response, Census(**census), options)
+    family = _FAMILIES[saved["family"].pop("kind")](**saved["family"])
+    limits.check(saved["states"], limits.STATES, "J", "The file is damaged.")
+    mixture = Mixture(family, saved["states"], len(design.kept))
+    search = saved["fit"].pop("search")
+    fit = Fit(mixture, **saved["fit"], search=Search(**search | {"path": dict(search["path"])}))
+    if fit.theta.shape != (mixture.n_params,) or design.shift.shape != design.kept.shape:
+        raise ValueError("its arrays do not fit together")
+    return spec, fit
+
+
+def plain(record: Any, *without: str) -> Plain:
+    """A dataclass's fields."""
+    return {f.name: getattr(record, f.name) for f in fields(record) if f.name not in without}
+
+
+def _tuples(saved: Plain) -> Plain:
+    return {key: tuple(v) if isinstance(v, list) else v for key, v in saved.items()}
+
+
+def _encode_design(design: Design) -> Plain:
+    entries = design.to_user.tocoo()
+    return plain(design) | {
+        "factors": [_encode_factor(factor) for factor in design.factors],
+        "products": [
+            plain(product) | {"parts": [_encode_part(part) for part in product.parts]}
+            for product in design.products
+        ],
+        "to_user": [entries.data, entries.row, entries.col],
+    }
+
+
+def _decode_design(saved: Plain) -> Design:
+    factors = tuple(_decode_factor(factor) for factor in saved["factors"])
+    products = tuple(
+        Product(**product | {"parts": tuple(_decode_part(p, factors) for p in product["parts"])})
+        for product in saved["products"]
+    )
+    data, rows, columns = saved["to_user"]
+    shape = len(saved["column_names"]), len(saved["kept"])
+    to_user = sparse.csr_array((data, (rows, columns)), shape=shape)
+    return Design(**_tuples(saved) | {"factors": factors, "products": products, "to_user": to_user})
+
+
+def _encode_factor(factor: Factor) -> Plain:
+    expression = factor.expression
+    if foreign := _foreign(expression):
+        raise PressError(
+            f"Cannot save {factor.name}: it uses {foreign}, and a saved model may not run code of "
+            "your own. Compute that column in the data frame and fit again, or use pickle."
+        )
+    found = plain(expression, "own") | {"columns": list(expression.columns.items())}
+    return found | plain(factor, "expression")
+
+
+def _decode_factor(saved: Plain) -> Factor:
+    expression = Expression(saved["name"], saved["code"], dict(saved["columns"]))
+    if foreign := _foreign(expression):
+        raise PressError(
+            f"The saved formula uses {foreign[:100]!r}, which is not a column, a number or a known "
+            "function. Nothing in the file was run."
+        )
+    return Factor(expression, _tuples(saved)["levels"], saved["width"])
+
+
+def _foreign(expression: Expression) -> str | None:
+    if expression.bare is not None:
+        return None
+    return next(iter(expression.own), None) or unlisted(
+        expression.code, frozenset(expression.columns)
+    )
+
+
+def _encode_part(part: Part) -> Plain:
+    if part.basis is None:
+        return plain(part, "basis")
+    return {"factor": part.factor, "one_hot": len(part.basis) == part.basis.shape[1]}
+
+
+def _decode_part(saved: Plain, factors: tuple[Factor, ...]) -> Part:
+    levels = factors[saved["factor"]].levels
+    if levels is None:
+        return Part(saved["factor"], None, np.asarray(saved["center"]), np.asarray(saved["scale"]))
+    limits.check(len(levels), limits.LEVELS, "The number of levels", "The file is damaged.")
+    return Part(saved["factor"], level_basis(len(levels), saved["one_hot"]))

@@ -1,0 +1,27 @@
+import numpy as np
+from numpy.testing import assert_allclose
+
+from pressglm import press
+
+
+def logistic(formula, data, classes=2, **options):
+    """The special case that is (multinomial) logistic regression."""
+    return press(formula, data, J=classes, state_probs=np.eye(classes), l1=0, l2=0, **options)
+
+
+def gradient(function, x, h=1e-5):
+    """Central differences; the last axis runs over x."""
+    steps = h * np.eye(len(x))
+    return np.stack([(function(x + s) - function(x - s)) / (2 * h) for s in steps], axis=-1)
+
+
+def assert_same_fit(a, b, tol=1e-6):
+    assert a.J == b.J
+    assert_allclose(a.llf, b.llf, atol=100 * tol)
+    assert_allclose(a.state_probs, b.state_probs, atol=tol)
+    assert_allclose(a.predict(), b.predict(), atol=tol)
+
+
+def words(summary):
+    """A summary's text without its line breaks."""
+    return " ".join(str(summary).split())

@@ -1,0 +1,57 @@
+import calibration
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from helpers import logistic
+from numpy.testing import assert_allclose
+from scipy import integrate, stats
+from truths import Cell
+
+from pressglm import press
+from pressglm.inference.quadratic import upper_tail
+
+
+def test_is_raos_score_test_in_the_logistic_case(d):
+    null = smf.glm("y ~ x", d, family=sm.families.Binomial()).fit()
+    rao = null.score_test(exog_extra=np.column_stack([d.arm == "b", d.arm == "c"]))
+    row = logistic("y ~ x + arm", d).drop1().loc["arm"]
+    assert_allclose(row, [rao[0][0], 2, rao[1][0]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("x", [0.01, 0.5, 1.3, 4, 9, 30])
+def test_the_weighted_chi_square_tail(x):
+    def conditional(z):
+        return 2 * stats.norm.pdf(z) * stats.chi2.sf(x - 0.3 * z * z, 1)
+
+    exact = integrate.quad(conditional, 0, 12, points=[np.sqrt(x / 0.3)])[0]
+    assert_allclose(upper_tail(x, np.array([1, 0.3])), exact, rtol=0.05)
+    assert_allclose(upper_tail(x, np.full(3, 2.0)), stats.chi2.sf(x / 2, 3), rtol=1e-8)
+
+
+def test_an_effect_that_makes_its_own_state_is_not_missed():
+    cell = Cell("press", 3000)
+    for seed in range(20):
+        assert press(cell.formula, cell.draw(seed), J=3).drop1().pvalue["x2"] < 1e-4
+
+
+def test_two_events_in_two_rows_are_no_more_surprising_than_they_are():
+    frame = Cell("null", 470, twist="rare").draw(0)
+    frame["pair"] = 0
+    frame.loc[frame.index[frame.y == 1][:2], "pair"] = 1
+    chance = frame.y.mean() ** 2
+    assert chance / 5 < press("y ~ x1 + pair", frame, J=3).drop1().pvalue["pair"] < chance * 5
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [Cell("press", 470), Cell("logistic", 470, K=3), Cell("logistic", 470, twist="clustered")],
+)
+def test_a_slice_of_the_calibration_study(cell):
+    """100 runs of five null terms: the bounds are about three Monte Carlo errors wide."""
+    found = calibration.study(cell, 100, n_jobs=1).mean()
+    assert 0.02 < found["drop1"] < 0.09
+    assert found["Wald"] < 0.08 and found["z"] < 0.08
+    assert found["effects"] > 0.9 and found["risks"] > 0.9
+    if cell.truth == "press":
+        assert found["coefs"] > 0.88 and found["x2 drop1"] > 4 * found["x2 logistic"]
