@@ -78,3 +78,11 @@ class Cell:
         """The true mean slope of the last class's probability."""
         above, below = (frame.assign(**{name: frame[name] + h}) for h in (1e-5, -1e-5))
         return (self.probabilities(above) - self.probabilities(below))[:, -1].mean() / 2e-5
+
+
+def sparse_study(seed, n=300, p=2000):
+    """Five strong logistic effects, v0 to v4, among p independent columns."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("v")
+    signal = frame.iloc[:, :5] @ np.array([1.5, -1.5, 1.5, -1.5, 1.5])
+    return pd.concat([frame, (signal + rng.logistic(size=n) > 0).astype(int).rename("y")], axis=1)

@@ -1,4 +1,4 @@
-"""Running independent refits on all cores, with a progress bar when they take a while."""
+"""Using all cores, for row blocks on threads and refits on processes, and showing progress."""
 
 from __future__ import annotations
 
@@ -6,13 +6,19 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_TICK: ContextVar[Callable[[], object] | None] = ContextVar("tick", default=None)
+_ON_THREAD = ContextVar("on_thread", default=False)
 _LOCK = threading.Lock()
 _HOLDERS: list[None] = []
 _RESTORE: list[Callable[[], None]] = []
@@ -36,6 +42,52 @@ def progress_bar(
         yield bar.update
 
 
+@contextmanager
+def counting_passes(label: str, show: bool | str) -> Iterator[None]:
+    """Show the passes over the data, unless this work is part of other work that has a bar."""
+    if _TICK.get() is not None:
+        yield
+        return
+    with progress_bar(label, None, show, " passes") as count:
+        token = _TICK.set(count)
+        try:
+            yield
+        finally:
+            _TICK.reset(token)
+
+
+def tick() -> None:
+    if (count := _TICK.get()) is not None:
+        count()
+
+
+def map_threads(function: Callable[[T], R], items: Sequence[T], n_jobs: int | None) -> Iterator[R]:
+    """`function` of each item, in order. Work that is already on a thread starts no more."""
+    if len(items) < 3 or n_jobs == 1 or _ON_THREAD.get():
+        yield from map(function, items)
+        return
+    state = np.geterr()
+
+    def run(item: T) -> R:
+        _ON_THREAD.set(True)
+        with np.errstate(**state):
+            return function(item)
+
+    pool = ThreadPoolExecutor(n_jobs if n_jobs and n_jobs > 0 else _cores())
+    try:
+        with one_blas_thread():
+            yield from pool.map(run, items)
+    finally:
+        pool.shutdown(cancel_futures=True)  # So that Ctrl-C waits for one item at most.
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
 def map_tasks(
     function: Callable[[T], R],
     tasks: Sequence[T],
@@ -44,10 +96,10 @@ def map_tasks(
     progress: bool | str,
 ) -> list[R]:
     """`function` of each task, in order. The first is timed, to see if processes would pay."""
-    with progress_bar(label, len(tasks), progress) as tick:
+    with progress_bar(label, len(tasks), progress) as count:
         started = time.perf_counter()
         results = [function(tasks[0])]
-        tick()
+        count()
         quick = (time.perf_counter() - started) * (len(tasks) - 1) < _WORTH_PROCESSES
         rest = map(function, tasks[1:])
         if n_jobs != 1 and not (quick and n_jobs is None):
@@ -57,7 +109,7 @@ def map_tasks(
             rest = run(delayed(function)(task) for task in tasks[1:])
         for result in rest:
             results.append(result)
-            tick()
+            count()
     return results
 
 

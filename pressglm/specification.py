@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pressglm import limits
 from pressglm.errors import warn
 from pressglm.fitting.estimate import categorical_family, estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Fit, Problem
-from pressglm.formula.design import Design
+from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
 from pressglm.formula.sample import Census, Request, Sample, read_sample
 from pressglm.model.rows import Rows
@@ -31,7 +32,7 @@ def fit_formula(
     request: Request, data: object, options: Options
 ) -> tuple[Specification, Fit, Sample]:
     """Read the data and fit the model."""
-    sample = read_sample(request, data)
+    sample = read_sample(replace(request, one_hot=_one_hot(options)), data)
     fit = estimate(pose(sample, options), options)
     if not fit.converged:
         warn("The fit did not converge, so it has no standard errors. See summary() for the cause.")
@@ -46,7 +47,15 @@ def pose(sample: Sample, options: Options) -> Problem:
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
     counts = np.array(sample.census.class_counts)
     family = categorical_family(counts, response.classes, response.event, options)
-    return Problem(Rows(sample.x, sample.y, sample.weight), family, columns, options.seed)
+    rows = Rows(sample.x, sample.y, sample.weight, options.n_jobs)
+    return Problem(rows, family, columns, options.seed, options.kernel, sample.clusters)
+
+
+def _one_hot(options: Options) -> int:
+    """Above how many levels a factor gets a column for each."""
+    if options.unpenalized:
+        return limits.LEVELS
+    return 2 if options.l1 else SPARSE_LEVELS
 
 
 def state_names(n_states: int) -> list[str]:

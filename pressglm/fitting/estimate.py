@@ -4,20 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing
-from pressglm.fitting.gaussian import fit_chosen_scale, fit_given_scale, fit_unpenalized
-from pressglm.fitting.options import Options, is_word
+from pressglm.fitting.crossval import fit_elastic
+from pressglm.fitting.gaussian import (
+    checked_for_flatness,
+    finish,
+    fit_chosen_scale,
+    fit_given_scale,
+    fit_unpenalized,
+)
+from pressglm.fitting.options import Options, is_number, is_word
 from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states
+from pressglm.fitting.tall import fit_tall, is_tall
+from pressglm.fitting.wide import fit_wide
 from pressglm.model.families import Categorical, FixedCategorical
-from pressglm.parallel import one_blas_thread
+from pressglm.parallel import counting_passes, one_blas_thread
 
 PSEUDO_ROWS = 1.0
+MOST_NEWTON_PARAMETERS = 600
 
 
 def categorical_family(
@@ -27,7 +40,7 @@ def categorical_family(
     shares = counts / counts.sum()
     if isinstance(options.state_probs, str):
         # One state is the null model, which needs no help to exist.
-        plain = options.unpenalized or options.J == 1
+        plain = options.unpenalized or options.J == 1 or options.state_probs == "kernel"
         return Categorical(shares, 0.0 if plain else PSEUDO_ROWS, event)
     table = _fixed_table(options.state_probs, classes, options.J)
     return FixedCategorical(shares, 0.0, event, table=table)
@@ -36,18 +49,94 @@ def categorical_family(
 @one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
-    problem = replace(problem, rows=problem.rows.merged())
+    if problem.clusters is None or not options.cross_validated:
+        problem = replace(problem, rows=problem.rows.merged(), clusters=None)
     family = problem.family
-    assert isinstance(family, Categorical)
-    if isinstance(family, FixedCategorical):
-        n_states = len(family.table)
-    else:
-        n_states = max(3, len(family.shares)) if is_word(options.J, "auto") else int(options.J)
-    if options.unpenalized:
-        return fit_unpenalized(problem, n_states)
-    if is_word(options.prior_scale, "auto"):
-        return fit_chosen_scale(problem, n_states)
-    return fit_given_scale(problem, n_states, float(options.prior_scale))
+    with counting_passes("fitting", options.progress):
+        if isinstance(family, FixedCategorical):
+            return _fit_with(problem, options, len(family.table)).ordered()
+        if is_word(options.J, "auto"):
+            return _fit_choosing_states(problem, options).ordered()
+        return _fit_with(problem, options, int(options.J)).ordered()
+
+
+def default_of(problem: Problem, options: Options) -> tuple[Problem, Options]:
+    """The same model under the default estimator: free states and the Gaussian prior."""
+    if isinstance(options.state_probs, str):
+        options = replace(options, state_probs="free")
+        if isinstance(problem.family, Categorical):
+            problem = replace(problem, family=replace(problem.family, pseudo_rows=PSEUDO_ROWS))
+    return replace(problem, kernel=False), replace(options, l1=None, l2=None)
+
+
+def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
+    objective = problem.objective(n_states)
+    limits.check(
+        objective.mixture.n_params, limits.PARAMETERS, "The number of parameters", "Lower J."
+    )
+    sloped = n_states > 1 and problem.columns.group.max() >= 0
+    if options.elastic and not options.unpenalized and sloped:
+        return fit_elastic(problem, n_states, options.l1 or 0.0, options.l2 or 0.0)
+    tunes = is_word(options.prior_scale, "auto") and not options.unpenalized and sloped
+    scale = (
+        None
+        if options.unpenalized
+        else float(options.prior_scale if is_number(options.prior_scale) else 1)
+    )
+    if objective.mixture.n_params > MOST_NEWTON_PARAMETERS and scale is not None:
+        return fit_wide(problem, n_states, scale, tunes)
+
+    def fit_small(part: Problem) -> Fit:
+        if scale is not None:
+            return (
+                fit_chosen_scale(part, n_states)
+                if tunes
+                else fit_given_scale(part, n_states, scale)
+            )
+        return fit_unpenalized(part, n_states)
+
+    if scale is None:
+        limits.check(
+            objective.mixture.n_params,
+            limits.HESSIAN_PARAMETERS,
+            "The number of parameters without a penalty",
+            "Use the default penalty.",
+        )
+    if not is_tall(objective):
+        return fit_small(problem)
+    if scale is not None:
+        return fit_tall(problem, n_states, fit_small, tunes)
+    # A subsample may be separable where the whole is not, so a prior leads the way.
+    near = fit_tall(problem, n_states, lambda part: fit_given_scale(part, n_states, 1.0), False)
+    fit = finish(objective, objective.free(near.theta), 0 * near.precision, None, near.search)
+    return checked_for_flatness(objective, fit)
+
+
+def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
+    """The default estimator chooses J for all, on the lasso's columns if there are too many."""
+    fewest, plain = problem.family.fewest_states, default_of(problem, options)
+    first = None
+    if problem.mixture(fewest + 1).n_params > MOST_NEWTON_PARAMETERS:
+        first = _fit_with(problem, options, fewest)
+        if first.is_lasso:
+            used = np.flatnonzero(first.coef.any(axis=0) | (problem.columns.group < 0))
+            plain = plain[0].on(used), plain[1]
+    most = fewest + MOST_EXTRA_STATES * int(plain[0].columns.group.max(initial=-1) >= 0)
+    while most > fewest and plain[0].mixture(most).n_params > MOST_NEWTON_PARAMETERS:
+        most -= 1
+    if first is not None and most == fewest:
+        return replace(first, search=replace(first.search, most_states=fewest))
+    chosen = choose_states(partial(_fit_with, *plain), range(fewest, most + 1))
+    if not (options.elastic or problem.kernel):
+        return chosen
+    n_states = chosen.mixture.n_states
+    fit = (
+        first if first is not None and n_states == fewest else _fit_with(problem, options, n_states)
+    )
+    path = fit.search.path if options.cross_validated else chosen.search.path
+    return replace(
+        fit, search=replace(fit.search, path=path, most_states=chosen.search.most_states)
+    )
 
 
 def _fixed_table(given: Any, classes: Sequence[object], n_states: Any) -> Array:
@@ -58,7 +147,7 @@ def _fixed_table(given: Any, classes: Sequence[object], n_states: Any) -> Array:
                 f"The columns of state_probs are {listing(labels)}, but the classes are "
                 f"{listing(classes)}. Name them alike."
             )
-        given = given.iloc[:, [labels.index(label) for label in classes]]
+        given = given[list(classes)]
     try:
         table = np.array(given, dtype=float)
     except (TypeError, ValueError):

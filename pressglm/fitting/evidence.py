@@ -54,7 +54,7 @@ def climb(objective: Objective, columns: Columns, theta: Array, scale: float) ->
         scales = 2.0 ** np.array([*starts])
         penalty = objective.mixture.spread(columns.precision(scales[:, None]))
         solution = newton(objective, np.array([*starts.values()]), penalty, tol)
-        found = log_evidence(objective, solution, penalty) + _log_hyperprior(scales)
+        found = log_evidence(objective, solution, penalty) + log_hyperprior(scales)
         evidence.update(zip(starts, found, strict=True))
         thetas.update(zip(starts, solution.theta, strict=True))
 
@@ -111,7 +111,7 @@ def adapt_terms(
     return solution, precision
 
 
-def _log_hyperprior(scale: Array) -> Array:
+def log_hyperprior(scale: Array | float) -> Array:
     """A tiny state with a sharp edge fits noise about as well as no state does, so the evidence is
     flat in large scales when there is no signal. This heavy-tailed prior breaks that tie.
     """

@@ -7,84 +7,126 @@ from dataclasses import replace
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.fitting.evidence import EXACT, ROUGH, adapt_terms, climb
+from pressglm.fitting.evidence import (
+    EXACT,
+    ROUGH,
+    ScalePath,
+    adapt_terms,
+    climb,
+    log_evidence,
+    log_hyperprior,
+)
 from pressglm.fitting.newton import Solution, newton
-from pressglm.fitting.problem import Fit, Problem, Search
-from pressglm.fitting.starts import starting_points
+from pressglm.fitting.problem import Columns, Fit, Problem, Search
+from pressglm.fitting.starts import cold_starts, split_starts
 from pressglm.model.objective import Objective
 
-_STARTS = 5
+_COLD_STARTS, _LATER_STARTS, _ROUNDS = 4, 4, 3
 _SAME_OPTIMUM = 0.02
 _FLAT = 1e-7
 
 
 def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
-    """The default fit. Starts at scale 1 find a basin, and fresh ones check it at the best scale."""
+    """The default fit. Cold starts at scale 1 find a basin; at the best scale, others test it."""
     objective, columns = problem.objective(n_states), problem.columns
     if not objective.mixture.n_coef or columns.group.max() < 0:
         return fit_given_scale(problem, n_states, 1.0)
-    theta, scale = _from_starts(problem, objective, 1.0).best, 1.0
-    for batch in (1, 2):
-        path = climb(objective, columns, theta, scale)
+    found, scale = _from_cold(problem, objective, 1.0), 1.0
+    search = _search(found)
+    for batch in range(1, _ROUNDS + 1):
+        path = climb(objective, columns, found.best, scale)
         scale = path.scale
-        found = _from_starts(problem, objective, scale, batch, path.theta)
-        theta = found.best
-        if found.value[0] < found.value.min() + _SAME_OPTIMUM:
+        found, search, settled = _challenge(problem, objective, path.theta, scale, search, batch)
+        if settled:
             break
-    solution = newton(
-        objective, theta[None], objective.mixture.spread(columns.precision(scale)), EXACT
-    )
-    solution, precision = adapt_terms(objective, columns, solution, scale)
-    curve = {"prior_scale": list(path.curve), "log_evidence": list(path.curve.values())}
-    return finish(objective, solution.theta[0], precision, scale, _search(found, curve))
+    return settle(objective, columns, found.best, path, search)
+
+
+def settle(
+    objective: Objective, columns: Columns, theta: Array, path: ScalePath, search: Search
+) -> Fit:
+    """From near the optimum at the best common scale, to the fit with a scale for each term."""
+    penalty = objective.mixture.spread(columns.precision(path.scale))
+    solution = newton(objective, theta[None], penalty, EXACT)
+    evidence = float(log_evidence(objective, solution, penalty)[0] + log_hyperprior(path.scale))
+    solution, precision = adapt_terms(objective, columns, solution, path.scale)
+    points = sorted((path.curve | {path.scale: evidence}).items())
+    curve: dict[str, list[float]] = {
+        "J": [objective.mixture.n_states] * len(points),
+        "prior_scale": [scale for scale, _ in points],
+        "log_evidence": [value for _, value in points],
+        "chosen": [scale == path.scale for scale, _ in points],
+    }
+    search = replace(search, path=curve, evidence=evidence)
+    return finish(objective, solution.theta[0], precision, path.scale, search)
 
 
 def fit_given_scale(problem: Problem, n_states: int, scale: float) -> Fit:
     """Every scaled coefficient has prior sd `scale`."""
     objective, precision = problem.objective(n_states), problem.columns.precision(scale)
-    # A tight or loose prior has optima that cold starts miss, so one start comes from scale 1.
-    found = _from_starts(problem, objective, scale, 1, _from_starts(problem, objective, 1.0).best)
-    return finish(objective, found.best, precision, scale, _search(found, {}))
+    # Cold starts at a tight or loose prior miss optima that the way from scale 1 leads to.
+    found = _from_cold(problem, objective, 1.0)
+    search = _search(found)
+    for batch in range(1, _ROUNDS + 1):
+        found, search, settled = _challenge(problem, objective, found.best, scale, search, batch)
+        if settled:
+            break
+    evidence = log_evidence(objective, found, objective.mixture.spread(precision))
+    search = replace(search, evidence=float(evidence[found.value.argmin()]))
+    return finish(objective, found.best, precision, scale, search)
 
 
 def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     """The plain MLE of eq. 21. It has not converged if it runs off to infinity or is not unique."""
     objective, none = problem.objective(n_states), np.zeros(problem.rows.n_columns)
-    near = _from_starts(problem, objective, 1.0)
+    near = _from_cold(problem, objective, 1.0)
     found = newton(objective, near.theta, objective.mixture.spread(none), 1e-4, max_steps=200)
-    fit = finish(objective, found.best, none, None, _search(found, {}))
-    lowest = np.linalg.eigvalsh(objective.loss(fit.theta[None], 2)[2][0]).min(initial=np.inf)
-    return (
-        fit if lowest > _FLAT * max(1, 1e-3 * problem.rows.nobs) else replace(fit, converged=False)
+    fit = finish(objective, found.best, none, None, _search(found))
+    return checked_for_flatness(objective, fit)
+
+
+def checked_for_flatness(objective: Objective, fit: Fit) -> Fit:
+    """Where the likelihood has no curvature left, it is still rising towards infinity, or level."""
+    hessian = objective.loss(objective.free(fit.theta)[None], 2)[2][0]
+    flat = np.linalg.eigvalsh(hessian).min(initial=np.inf) < _FLAT * max(
+        1, 1e-3 * objective.rows.nobs
     )
+    return replace(fit, converged=fit.converged and not flat)
 
 
 def finish(
     objective: Objective, theta: Array, precision: Array, scale: float | None, search: Search
 ) -> Fit:
-    """Converge from near an optimum, and put the states in order."""
+    """Converge from near an optimum."""
     mixture = objective.mixture
     solution = newton(objective, theta[None], mixture.spread(precision), 1e-11, max_steps=300)
     loss = float(objective.loss(solution.theta, 0)[0][0])
-    fit = Fit(
-        mixture, solution.theta[0], precision, scale, loss, bool(solution.converged[0]), search
-    )
-    return fit.permuted(mixture.family.order(fit.phi))
+    theta, converged = objective.full(solution.theta[0]), bool(solution.converged[0])
+    return Fit(objective.full_mixture, theta, precision, scale, loss, converged, search)
 
 
-def _from_starts(
-    problem: Problem, objective: Objective, scale: float, batch: int = 0, lead: Array | None = None
-) -> Solution:
-    """Optima from fresh starts, after that from `lead` if there is one."""
-    starts = starting_points(problem, objective.mixture, _STARTS, batch)
-    if lead is not None:
-        starts[0] = lead
+def _from_cold(problem: Problem, objective: Objective, scale: float) -> Solution:
+    starts = cold_starts(problem, objective.mixture, 1 if objective.is_convex else _COLD_STARTS)
     penalty = objective.mixture.spread(problem.columns.precision(scale))
     return newton(objective, starts, penalty, ROUGH / 10)
 
 
-def _search(found: Solution, path: dict[str, list[float]]) -> Search:
+def _challenge(
+    problem: Problem, objective: Objective, lead: Array, scale: float, search: Search, batch: int
+) -> tuple[Solution, Search, bool]:
+    """Optima from `lead` and from new starts, the tally so far, and whether `lead` held."""
+    mixture, starts = objective.mixture, lead[None]
+    if mixture.n_states > 2 and objective.full_mixture.family.n_params:
+        starts = np.vstack([lead, split_starts(problem, mixture, lead, _LATER_STARTS, batch)])
+    elif not objective.is_convex:
+        starts = np.vstack([lead, cold_starts(problem, mixture, _LATER_STARTS // 2, batch)])
+    found = newton(objective, starts, mixture.spread(problem.columns.precision(scale)), ROUGH / 10)
+    new, held = _search(found), found.value[0] < found.value.min() + _SAME_OPTIMUM
+    agreeing = new.agreeing + (search.agreeing - 1) * held
+    return found, Search(search.starts + new.starts - 1, int(agreeing), new.rival), bool(held)
+
+
+def _search(found: Solution) -> Search:
     gaps = found.value - found.value.min()
     others = gaps[gaps >= _SAME_OPTIMUM]
-    rival = float(others.min()) if len(others) else None
-    return Search(len(gaps), len(gaps) - len(others), rival, path)
+    return Search(len(gaps), len(gaps) - len(others), float(others.min()) if len(others) else None)

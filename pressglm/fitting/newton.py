@@ -40,7 +40,7 @@ def newton(
     precision = np.broadcast_to(precision, start.shape)
     mixture = objective.mixture
     # Past the processor's cache a batch is slower than its members one at a time.
-    entries = len(objective.rows.blocks[0].y) * mixture.n_states**2 + mixture.n_params**2
+    entries = min(objective.rows.n_rows, 16_384) * mixture.n_states**2 + mixture.n_params**2
     size = max(1, _BATCH_ENTRIES // entries)
     parts = [
         _descend(objective, start[i : i + size], precision[i : i + size], tol, max_steps)

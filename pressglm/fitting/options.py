@@ -39,12 +39,14 @@ class Options:
                 f"{self.prior_scale!r}. For no prior at all, pass l1=0, l2=0."
             )
         for name, value in (("l1", self.l1), ("l2", self.l2)):
-            if value is not None and not (is_number(value) and value == 0):
-                raise PressError(f"{name} must be 0 or None, not {value!r}.")
+            if value is not None and not (
+                is_word(value, "cv") or (is_number(value) and value >= 0)
+            ):
+                raise PressError(f"{name} must be 'cv' or a number from 0 up, not {value!r}.")
         if self.elastic and not is_word(self.prior_scale, "auto"):
             raise PressError("l1 and l2 take the place of prior_scale. Give one or the other.")
         if isinstance(self.state_probs, str):
-            check_choice("state_probs", self.state_probs, ("free",))
+            check_choice("state_probs", self.state_probs, ("free", "kernel"))
         if not isinstance(self.standardize, bool | np.bool_):
             raise PressError(f"standardize must be True or False, not {self.standardize!r}.")
         check_choice("cov_type", self.cov_type, ("hessian", "robust"))
@@ -64,6 +66,14 @@ class Options:
     def elastic(self) -> bool:
         """Whether eq. 23 replaces the prior."""
         return self.l1 is not None or self.l2 is not None
+
+    @property
+    def cross_validated(self) -> bool:
+        return "cv" in (self.l1, self.l2)
+
+    @property
+    def kernel(self) -> bool:
+        return is_word(self.state_probs, "kernel")
 
     @property
     def unpenalized(self) -> bool:

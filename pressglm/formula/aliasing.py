@@ -1,24 +1,58 @@
-"""Finding columns that repeat earlier ones. Under a ridge, twins would silently share one effect."""
+"""Finding columns that repeat earlier ones. Under a ridge, twins would silently share an effect."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
 
 from pressglm.arrays import Array
+from pressglm.matrix import Matrix
 
 _TOLERANCE = 1e-11
 _MOST_COLUMNS = 500
+_SKETCH = 6
 
 
-def aliased(x: Array, groups: Array) -> tuple[Array, Array]:
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Sums over rows that centre a design and show its redundant columns.
+
+    `sums` are weighted. `cross` is the Gram matrix, or where that costs too much or must be
+    singular, a sketch: a few random combinations of the rows.
+    """
+
+    sums: Array
+    cross: Array
+    is_gram: bool
+
+    def __add__(self, other: Profile) -> Profile:
+        return Profile(self.sums + other.sums, self.cross + other.cross, self.is_gram)
+
+
+def profile_of(x: Matrix, weight: Array, n_rows: int, seed: int = 0) -> Profile:
+    """The profile of `x`, which holds some or all of `n_rows` rows."""
+    if x.width < n_rows and x.width <= _MOST_COLUMNS:
+        gram = x.values.T @ x.values
+        return Profile(x.gather(weight), gram.toarray() if x.is_sparse else gram, True)
+    mix = np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))
+    both = x.gather(np.vstack([weight, mix]))
+    return Profile(both[0], both[1:], False)
+
+
+def aliased(profile: Profile, shift: Array, groups: Array) -> tuple[Array, Array]:
     """Which columns to leave out, and which of the others still depend on earlier ones.
 
     As in R, the later column goes. A group (a factor's contrasts) goes whole or not at all,
-    because dropping a part of it would favour some levels.
+    because dropping a part of it would favour some levels. Where `shift` is not zero, the first
+    column is the intercept.
     """
-    n, p = x.shape
-    dependent = _dependent(x.T @ x) if p < n and p <= _MOST_COLUMNS else _repeated(x)
+    cross = profile.cross
+    if profile.is_gram:
+        dependent = _dependent(cross.copy())
+    else:
+        dependent = _repeated(cross - cross[:, :1] * shift)
     gone = (np.bincount(groups, ~dependent) == 0)[groups]
     return gone, dependent & ~gone
 
@@ -36,14 +70,13 @@ def _dependent(gram: Array) -> Array:
     return dependent
 
 
-def _repeated(x: Array) -> Array:
+def _repeated(sketch: Array) -> Array:
     """Zero columns and multiples of one earlier column: all that can be told when p >= n."""
-    sketch = np.random.default_rng(0).normal(size=(6, len(x))).astype(x.dtype) @ x
     size = np.linalg.norm(sketch, axis=0)
     zero = size <= 1e-10 * size.max(initial=0)
     direction = sketch / np.where(zero, 1, np.copysign(size, sketch[0]))
     _, first = np.unique(direction.round(7) + 0.0, axis=1, return_index=True)
-    repeated = np.ones(x.shape[1], dtype=bool)
+    repeated = np.ones(len(size), dtype=bool)
     repeated[first] = False
     repeated |= zero
     return repeated

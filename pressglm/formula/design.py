@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +11,14 @@ from scipy import sparse
 
 from pressglm import limits
 from pressglm.arrays import Array
-from pressglm.formula.aliasing import aliased
+from pressglm.formula.aliasing import Profile, aliased
 from pressglm.formula.columns import Column, Table, is_missing, take
 from pressglm.formula.factors import Factor, needs_complete
-from pressglm.formula.scaling import Spread, coefficient_map, fitted_products
+from pressglm.formula.scaling import coefficient_map
 from pressglm.formula.terms import Product, UserCoding
+from pressglm.matrix import Matrix, Shifted
+
+SPARSE_LEVELS = 64
 
 _CHUNK_CELLS = 250_000
 
@@ -64,6 +67,12 @@ class Design:
         pieces = np.split(order, starts[1:]) if len(order) else []
         return {self.terms[term]: piece for term, piece in zip(terms, pieces, strict=True)}
 
+    @cached_property
+    def user_columns(self) -> dict[str, Array]:
+        """The user's columns of each term."""
+        ends = np.searchsorted(self.user_term, np.arange(1, len(self.terms)))
+        return dict(zip(self.terms, np.split(np.arange(len(self.user_term)), ends), strict=True))
+
     @property
     def left_out(self) -> list[str]:
         """Terms that are constant or repeat earlier ones."""
@@ -89,12 +98,16 @@ class Design:
         """Each factor's values for complete rows."""
         return [factor.values(data) for factor in self.factors]
 
-    def matrix(self, values: Sequence[Array], n: int) -> Array:
+    def matrix(self, values: Sequence[Array], n: int) -> Matrix:
         """The fitted design, (n, p)."""
-        x = build(self.products, values, n)
-        if len(self.kept) < x.shape[1]:
-            x = x.T[self.kept].T
-        x -= self.shift
+        return self.finished(fitted_matrix(self.products, values, n))
+
+    def finished(self, raw: Matrix) -> Matrix:
+        """From all the products' columns, which this overwrites, to the kept and shifted ones."""
+        x = raw.columns(self.kept) if len(self.kept) < raw.width else raw
+        if x.is_sparse:
+            return Shifted(x.values.tocsr(), np.ones(x.width), self.shift)
+        np.subtract(x.values, self.shift, out=x.values)
         return x
 
     def user_units(self) -> Array:
@@ -133,32 +146,33 @@ def build(products: Sequence[Product], values: Sequence[Array], n: int) -> Array
     return x.T
 
 
+def fitted_matrix(products: Sequence[Product], values: Sequence[Array], n: int) -> Matrix:
+    """The fitted products' columns, sparse if a factor has many levels."""
+    bases = (part.basis for product in products for part in product.parts if part.one_hot)
+    if not any(basis is not None and len(basis) > SPARSE_LEVELS for basis in bases):
+        return Matrix(build(products, values, n))
+    starts = np.cumsum([0, *(product.width for product in products)], dtype=np.int32)
+    entries = [product.entries(dict(enumerate(values)), n) for product in products]
+    data = np.vstack([data for data, _ in entries])
+    index = np.vstack([index + start for (_, index), start in zip(entries, starts, strict=False)])
+    layout = data.T.ravel(), index.T.ravel(), np.arange(n + 1) * len(data)
+    return Matrix(sparse.csr_array(layout, shape=(n, starts[-1])))
+
+
 def learn_design(
-    user: UserCoding,
-    factors: Sequence[Factor],
-    spreads: Sequence[Spread | None],
-    values: Sequence[Array],
-    weight: Array,
-    one_hot: int,
-) -> tuple[Design, Array]:
-    """The design of the training rows, and their matrix."""
-    products = fitted_products(user, factors, spreads, one_hot)
-    widths = [product.width for product in products]
-    x = build(products, values, len(weight))
-    to_user = coefficient_map(user, products, factors)
-    shift = np.zeros(x.shape[1])
+    user: UserCoding, factors: Sequence[Factor], products: tuple[Product, ...], profile: Profile
+) -> Design:
+    """The design whose products have this profile on the training rows."""
+    to_user, shift = coefficient_map(user, products, factors), np.zeros(len(profile.sums))
     if not products[0].parts:
-        shift[1:] = weight @ x[:, 1:] / weight.sum()
-        x -= shift
+        shift[1:] = profile.sums[1:] / profile.sums[0]
         to_user = _shifted(to_user, shift)
-    owner = np.repeat(np.arange(len(products)), widths)
-    gone, dependent = aliased(x, owner)
-    redundant = [
-        any(p.basis is not None and len(p.basis) > one_hot for p in q.parts) for q in products
-    ]
+    owner = np.repeat(np.arange(len(products)), [product.width for product in products])
+    gone, dependent = aliased(profile, shift, owner)
+    redundant = [any(part.one_hot for part in product.parts) for product in products]
     collinear = (products[i].term for i in owner[dependent] if not redundant[i])
     kept = np.flatnonzero(~gone)
-    design = Design(
+    return Design(
         user.terms,
         user.column_names,
         np.repeat([p.term for p in user.products], [p.width for p in user.products]),
@@ -166,12 +180,9 @@ def learn_design(
         products,
         kept,
         shift[kept],
-        to_user,
+        to_user[:, kept] if gone.any() else to_user,
         tuple(dict.fromkeys(user.terms[term] for term in collinear)),
     )
-    if gone.any():
-        return replace(design, to_user=to_user[:, kept]), x.T[kept].T
-    return design, x
 
 
 def _shifted(to_user: sparse.csr_array, shift: Array) -> sparse.csr_array:

@@ -14,14 +14,16 @@ import pandas as pd
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError, outside_frame
+from pressglm.formula.aliasing import profile_of
 from pressglm.formula.columns import Coded, Column, Table, as_levels, clean, is_missing, take
-from pressglm.formula.design import Design, learn_design
+from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.expressions import Context
 from pressglm.formula.factors import Factor, learn_factor, needs_complete
 from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import Response, read_classes, read_counts
-from pressglm.formula.scaling import Spread, spread_of
+from pressglm.formula.scaling import Spread, fitted_products, spread_of
 from pressglm.formula.terms import UserCoding, code_terms
+from pressglm.matrix import Matrix
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Sample:
     table: Table
     columns: tuple[str, ...]
     source: Array
-    x: Array
+    x: Matrix
     y: Array
     weight: Array
     clusters: Array | None
@@ -111,12 +113,15 @@ def read_sample(request: Request, data: object) -> Sample:
     weight = context.weight
 
     learned = [learn_factor(code, parsed, context) for code in codes]
-    factors, values, contrasts = ([item[k] for item in learned] for k in range(3))
+    factors, values = [item[0] for item in learned], [item[1] for item in learned]
     position = {code: i for i, code in enumerate(codes)}
     terms = [tuple(position[code] for code in term) for term in parsed.terms]
-    user = code_terms(terms, factors, contrasts)
+    user = code_terms(terms, factors, [item[2] for item in learned])
     spreads = [None if f.levels else spread_of(v, weight) for f, v, _ in learned]
-    design, x = learn_design(user, factors, spreads, values, weight, request.one_hot)
+    products = fitted_products(user, factors, spreads, request.one_hot)
+    raw = fitted_matrix(products, values, len(y))
+    design = learn_design(user, factors, products, profile_of(raw, weight, len(y)))
+    x = design.finished(raw)
     clusters = _clusters(request.cluster, table, source)
     census = Census(
         n_rows=len(table),

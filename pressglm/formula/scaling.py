@@ -63,7 +63,8 @@ def fitted_products(
 ) -> tuple[Product, ...]:
     """The fitted design's products. A factor with over `one_hot` levels gets a column for each.
 
-    That is one column too many, which a penalty resolves. It lets the lasso zero single levels.
+    That is one column too many, which a penalty resolves. It lets the lasso zero single levels, and
+    keeps a factor of many levels sparse.
     """
     owners = _owners(user, factors)
     products = []
@@ -84,7 +85,7 @@ def fitted_products(
 
 def level_basis(n: int, one_hot: bool) -> Array:
     """The fitted columns of a factor with n levels, a row for each level."""
-    return np.eye(n) - 1 / n if one_hot else contrasts(n)
+    return np.eye(n) if one_hot else contrasts(n)
 
 
 def coefficient_map(
@@ -117,7 +118,7 @@ def coefficient_map(
 def _part(i: int, factor: Factor, spread: Spread | None, centred: bool, one_hot: int) -> Part:
     if spread is None:
         n = len(factor.levels or ())
-        return Part(i, level_basis(n, n > one_hot))
+        return Part(i, level_basis(n, n > one_hot and centred))
     if centred:
         return Part(i, center=spread.center, scale=spread.scale)
     return Part(i, center=np.zeros_like(spread.center), scale=spread.size)

@@ -31,6 +31,11 @@ class Part:
     center: Array | None = None
     scale: Array | None = None
 
+    @property
+    def one_hot(self) -> bool:
+        """In the fitted design, a square basis is the identity."""
+        return self.basis is not None and self.basis.shape[0] == self.basis.shape[1]
+
     def columns(self, values: Array) -> Array:
         """(k, n)."""
         if self.basis is not None:
@@ -58,6 +63,21 @@ class Product:
         for other in rest:
             first = (other[:, None] * first).reshape(len(other) * len(first), n)
         return first
+
+    def entries(self, values: Mapping[int, Array], n: int) -> tuple[Array, Array]:
+        """A fitted product's entries (k, n) and their columns, without one-hot parts' zeros."""
+        data, index, stride = np.ones((1, n)), np.zeros((1, n), dtype=np.int32), 1
+        for part in self.parts:
+            if part.basis is not None and part.one_hot:
+                index = index + stride * values[part.factor].astype(np.int32)
+                stride *= len(part.basis)
+                continue
+            own = part.columns(values[part.factor])
+            steps = stride * np.arange(len(own), dtype=np.int32)
+            data = (own[:, None] * data).reshape(len(own) * len(data), n)
+            index = (steps[:, None, None] + index).reshape(data.shape)
+            stride *= len(own)
+        return data, index
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
@@ -27,6 +29,12 @@ class Model:
     fit: Fit
     score_test: Callable[[Array], Array]
 
+    @cached_property
+    def x(self) -> Array:
+        cells = len(self.sample.x) * self.sample.x.width
+        limits.check(cells, limits.DENSE_CELLS, "The size of the design", "Use drop1().")
+        return self.sample.x.dense()
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -40,7 +48,7 @@ def is_nested(small: Model, large: Model) -> bool:
     """Whether `large` can give every prediction that `small` can."""
     a, b = small.fit.mixture, large.fit.mixture
     states = a.n_states <= b.n_states if b.family.n_params else _same_states(small, large)
-    return states and (a.n_states == 1 or _spans(large.sample.x, small.sample.x))
+    return states and (a.n_states == 1 or _spans(large.x, small.x))
 
 
 def check_same_rows(one: Sample, other: Sample) -> None:
@@ -62,9 +70,9 @@ def compare(small: Model, large: Model, draws: int, seed: int) -> Comparison:
     """The test that holds for this pair."""
     ratio = 2 * (small.fit.loss - large.fit.loss)
     if _same_states(small, large):
-        if _spans(small.sample.x, large.sample.x):
+        if _spans(small.x, large.x):
             raise PressError("The two models have the same states and terms: nothing to test.")
-        plain = not (large.fit.precision.any() or small.fit.precision.any())
+        plain = not (large.fit.is_penalized or small.fit.is_penalized)
         independent = large.options.cov_type == "hessian" and large.sample.clusters is None
         if plain and independent and not large.fit.mixture.family.n_params:
             df = len(large.fit.theta) - len(small.fit.theta)
@@ -72,8 +80,8 @@ def compare(small: Model, large: Model, draws: int, seed: int) -> Comparison:
         known = small.sample.design.tested_terms
         extra = [c for t, c in large.sample.design.tested_terms.items() if t not in known]
         dropped = np.concatenate([np.empty(0, int), *extra])
-        rest = np.delete(large.sample.x, dropped, axis=1)
-        if _spans(rest, small.sample.x) and _spans(small.sample.x, rest):
+        rest = np.delete(large.x, dropped, axis=1)
+        if _spans(rest, small.x) and _spans(small.x, rest):
             statistic, df, pvalue = large.score_test(dropped)
             return Comparison(statistic, df, pvalue, "score")
     if large.sample.clusters is not None:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import eigh
 
-from pressglm.arrays import Array, diagonal, inverse
+from pressglm.arrays import Array, contrasts, diagonal, inverse
 from pressglm.fitting.problem import Columns, Fit
-from pressglm.model.mixture import Mixture
+from pressglm.inference.sandwich import Sandwich
+from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Block, Rows, Sums
-from pressglm.parallel import one_blas_thread
 
-WIDE_SD = 1.0
-WIDE_FACTOR = 2.0
+_WIDE_SD, _WIDE_FACTOR = 1.0, 2.0
+_HELD_AT_ZERO = 1e7  # Per observation.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,91 +25,75 @@ class Covariance:
 
     Shrinkage biases a large coefficient towards zero, which that matrix does not show. One scoring
     step towards the fit under a wide prior moves theta by `wide_shift`, with covariance
-    `wide_matrix`. Where there is no valid covariance, the matrices hold NaN and `failure` says why.
+    `wide_matrix`. Where there is no valid covariance, `failure` says why. After the lasso, the
+    matrix covers only the `selected` entries of theta, and holds given that selection.
     """
 
-    matrix: Array
-    wide_matrix: Array
-    wide_shift: Array
     edf: float
+    matrix: Any = None
+    wide_matrix: Any = None
+    wide_shift: Array | None = None
     failure: str | None = None
+    selected: Array | None = None
+
+    def covered(self, jacobian: Any) -> Any:
+        """The columns of a Jacobian that the matrix covers."""
+        return jacobian if self.selected is None else jacobian[:, self.selected]
 
 
-@dataclass(frozen=True, eq=False)
-class Sandwich:
-    """How to estimate the scores' covariance from `rows`: row by row, or within `clusters`."""
-
-    rows: Rows
-    clusters: Array | None
-
-    def meat(self, mixture: Mixture, theta: Array) -> Array:
-        """The sum of the outer products of the rows' or clusters' scores."""
-        if self.clusters is not None:
-            totals = self.cluster_scores(mixture, theta)
-            meat: Array = totals.T @ totals
-            return meat
-
-        def outer(block: Block) -> Sums:
-            scores = mixture.row_scores(theta, block)
-            return ((scores * block.weight) @ scores.T,)
-
-        return self.rows.total(outer)[0]
-
-    def cluster_scores(self, mixture: Mixture, theta: Array) -> Array:
-        """(clusters, n_params)."""
-        assert self.clusters is not None
-        totals = np.zeros((self.clusters.max() + 1, mixture.n_params))
-        start = 0
-        for block in self.rows.blocks:
-            n = len(block.y)
-            present, row = np.unique(self.clusters[start : start + n], return_inverse=True)
-            member = sparse.csr_array((block.weight, (row, np.arange(n))))
-            totals[present] += member @ mixture.row_scores(theta, block).T
-            start += n
-        return totals
-
-    def correction(self, edf: float) -> float:
-        """The small-sample factor of Stata and statsmodels for clusters; none (HC0) for rows."""
-        if self.clusters is None:
-            return 1.0
-        groups, n = int(self.clusters.max()) + 1, self.rows.nobs
-        return groups / (groups - 1) * (n - 1) / max(n - edf, 1)
+def times(rows: Any, matrix: Any) -> Array:
+    """`rows @ matrix`, where a large model's matrix is an object that solves for the product."""
+    return rows @ matrix if isinstance(matrix, np.ndarray) else matrix.solve(rows)
 
 
-@one_blas_thread()
+def widened(precision: Array, columns: Columns) -> Array:
+    """The wide prior's precision for each column: twice the sd, and at least 1."""
+    wide = np.minimum(precision / _WIDE_FACTOR**2, _WIDE_SD**-2)
+    return np.where(columns.group < 0, precision, wide)
+
+
 def covariance(
-    objective: Objective, fit: Fit, columns: Columns, sandwich: Sandwich | None
+    objective: Objective, fit: Fit, columns: Columns, sandwich: Sandwich | None, information: Array
 ) -> Covariance:
-    """The covariance at an optimum."""
-    theta, penalty = fit.theta[None], fit.penalty[None]
-    information = objective.information(theta)[0]
-    prior = objective.prior_hessian(theta, penalty)[0]
+    """The covariance at an optimum, where the free parameters have this expected `information`."""
+    theta = objective.free(fit.theta)
+    prior, wide_prior = _priors(objective, fit, columns)
     smoother = inverse(information + prior) if fit.converged or prior.any() else None
     if smoother is None:
-        edf = float(np.linalg.matrix_rank(information, tol=1e-7, hermitian=True))
-    else:
-        edf = float((smoother * information).sum())
-    hessian = objective.penalized(theta, penalty, 2)[2][0]
-    bread = _cautious_inverse(hessian, information + prior) if smoother is not None else None
-    if bread is None or not fit.converged:
-        return _failed(fit, edf)
-
-    loosened = np.zeros_like(fit.precision)
-    if fit.precision.any():
-        wide = np.minimum(fit.precision / WIDE_FACTOR**2, WIDE_SD**-2)
-        loosened = np.where(columns.group < 0, 0, fit.precision - wide)
-    wide_prior = prior.copy()
-    diagonal(wide_prior)[:] -= fit.mixture.spread(loosened)
-    wide_bread = inverse(information + wide_prior) if loosened.any() else bread
-    if wide_bread is None:
-        return _failed(fit, edf)
-    shift = wide_bread @ (fit.mixture.spread(loosened) * fit.theta)
+        rank = np.linalg.matrix_rank(information, tol=1e-7, hermitian=True)
+        return Covariance(float(rank), failure=_why(fit))
+    edf = float((smoother * information).sum())
+    bread = _cautious_inverse(objective.loss(theta[None], 2)[2][0] + prior, information + prior)
+    wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
+    if bread is None or wide_bread is None or not fit.converged:
+        return Covariance(edf, failure=_why(fit))
+    shift = wide_bread @ ((prior - wide_prior) @ theta)
+    if isinstance(objective, KernelObjective):
+        both = (bread, prior), (wide_bread, wide_prior)
+        return _through_kernel(objective, theta, both, shift, sandwich, edf)
     if sandwich is None:
-        return Covariance(bread, wide_bread, shift, edf)
+        return Covariance(edf, bread, wide_bread, shift)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
-    meat = sandwich.meat(fit.mixture, fit.theta) * sandwich.correction(edf)
+    meat = sandwich.meat(partial(fit.mixture.row_scores, theta)) * sandwich.correction(edf)
     robust = bread @ (meat + prior) @ bread
-    return Covariance(robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift, edf)
+    return Covariance(edf, robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift)
+
+
+def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Array]:
+    """The Hessians of the fit's penalty and of the wide prior."""
+    mixture, elastic, nobs = objective.mixture, fit.elastic, objective.rows.nobs
+    theta, slopes = objective.free(fit.theta)[None], columns.group >= 0
+    prior = objective.prior_hessian(theta, mixture.spread(fit.precision)[None])[0]
+    wide, precision = prior.copy(), fit.precision
+    if elastic is not None:
+        ridge = np.outer(2 * nobs * elastic.l2 * elastic.sizes, slopes / columns.unit**2)
+        each = ridge + _HELD_AT_ZERO * nobs * (elastic.zeros & slopes & fit.is_lasso)
+        basis = contrasts(mixture.n_states)
+        index = mixture.positions(np.arange(mixture.n_columns)).reshape(-1, mixture.n_columns)
+        prior[index[:, None], index] += np.einsum("ja,jb,jk->abk", basis, basis, each)
+        precision = precision + ridge.mean(axis=0)
+    diagonal(wide)[:] += mixture.spread(widened(precision, columns) - fit.precision)
+    return prior, prior if fit.is_lasso else wide
 
 
 def _cautious_inverse(observed: Array, expected: Array) -> Array | None:
@@ -121,21 +105,38 @@ def _cautious_inverse(observed: Array, expected: Array) -> Array | None:
     if not observed.size:
         return observed
     ratios, axes = eigh(observed, expected, check_finite=False)
-    if ratios[0] <= 1e-10:
-        return None
-    matrix: Array = (axes / np.minimum(ratios, 1)) @ axes.T
-    return matrix
+    return (axes / np.minimum(ratios, 1)) @ axes.T if ratios[0] > 1e-10 else None
 
 
-def _failed(fit: Fit, edf: float) -> Covariance:
-    if not fit.precision.any():
-        why = (
+def _through_kernel(
+    objective: KernelObjective,
+    theta: Array,
+    breads: tuple[tuple[Array, Array], ...],
+    shift: Array,
+    sandwich: Sandwich | None,
+    edf: float,
+) -> Covariance:
+    """Eq. 16 makes phi depend on y directly, not only through B. Each row's influence has both."""
+    tied, hessian = objective.solved(theta)
+    sandwich = sandwich or Sandwich(objective.rows, None)
+    tangent, k = objective.tangent(tied), len(theta)
+    own = np.eye(len(tangent))[:, k:]
+    edf += len(own.T) / max(objective.mixture.n_states, 1)  # The overall rates are estimated too.
+    meat = sandwich.meat(partial(objective.row_influence, tied)) * sandwich.correction(edf)
+    matrices = []
+    for bread, prior in breads:
+        through = tangent @ bread
+        influence = np.hstack([through @ tangent.T, own - through @ tangent.T @ hessian @ own])
+        matrices.append(influence @ meat @ influence.T + through @ prior @ through.T)
+    return Covariance(edf, matrices[0], matrices[1], tangent @ shift)
+
+
+def _why(fit: Fit) -> str:
+    if not fit.is_penalized:
+        return (
             "the plain MLE does not exist or is not unique here, so the Hessian is singular. A "
             "coefficient may be infinite, or a state probability 0 or 1. Use the default penalty."
         )
-    elif not fit.converged:
-        why = "the fit did not converge. Try a smaller J or prior_scale."
-    else:
-        why = "the Hessian is not positive definite at this fit. Try a smaller J or another seed."
-    blank = np.full((len(fit.theta),) * 2, np.nan)
-    return Covariance(blank, blank, np.zeros(len(blank)), edf, why)
+    if not fit.converged:
+        return "the fit did not converge. Try a smaller J or a stronger penalty."
+    return "the Hessian is not positive definite at this fit. Try a smaller J or another seed."

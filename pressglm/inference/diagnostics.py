@@ -73,7 +73,7 @@ def about_search(fit: Fit) -> list[str]:
 def about_prior(spec: Specification, fit: Fit, covariance: Array) -> list[str]:
     """Columns whose coefficients keep nearly all their prior variance, in every direction."""
     design, c, p = spec.design, fit.mixture.n_states - 1, fit.mixture.n_columns
-    if not c or not fit.precision.all() or np.isnan(covariance).any():
+    if not c or not fit.precision.all():
         return []
     to_user = design.to_user
     prior = to_user.power(2) @ (1 / fit.precision)

@@ -8,8 +8,9 @@ covariance of u. The prior's place in the statistic favours the directions that 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -17,11 +18,12 @@ from scipy import special
 from pressglm.arrays import Array, inverse
 from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Columns, Fit
-from pressglm.inference.covariance import Covariance, Sandwich
+from pressglm.inference.covariance import Covariance
 from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import tempered
 from pressglm.model.objective import Objective
-from pressglm.parallel import one_blas_thread
+
+Meat: TypeAlias = Callable[[Array], Array]
 
 _HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
@@ -42,19 +44,18 @@ class Score:
     covariance: Array
 
 
-@one_blas_thread()
 def score_tests(
     objective: Objective,
     fit: Fit,
     columns: Columns,
     terms: Sequence[Array],
-    sandwich: Sandwich | None,
+    meat: Meat | None,
     covariance: Covariance,
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
     The statistic is scaled to the chi-square with the same mean and variance, whose df is
-    fractional. `covariance` is the fit's own.
+    fractional. `covariance` is the fit's own, and `meat` gives a robust covariance of the scores.
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
@@ -70,7 +71,7 @@ def score_tests(
     deflation = np.sqrt(max(1 - overfit, 0.0))
     walds = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     pending = np.flatnonzero(~(walds[:, 2] < _SETTLED))
-    step = max(1, _BATCH_CELLS // (mixture.n_params**2 + len(objective.rows.blocks[0].y) * 20))
+    step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
     for start in range(0, len(pending), step):
         batch = pending[start : start + step]
         for i, score in zip(
@@ -78,18 +79,18 @@ def score_tests(
         ):
             if score is not None:
                 score = replace(score, u=deflation * score.u)
-                table[i] = _test(score, common[places[i]], objective, terms[i], sandwich)
+                table[i] = _test(score, common[places[i]], objective, terms[i], meat)
     if mixture.family.n_params:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _WALD_SHARE), 1)
     return np.where((walds[:, 2] < np.fmin(table[:, 2], _DECISIVE))[:, None], walds, table)
 
 
-def _wald(fit: Fit, covariance: Array, place: Array) -> tuple[float, float, float]:
+def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, float, float]:
     """A strong term can bring a state into being, which the score test then has no way to see.
 
     So the Wald test gets a small share of the significance level, as in a weighted Bonferroni test.
     """
-    precision = inverse(covariance[place[:, None], place])
+    precision = None if covariance is None else inverse(covariance[place[:, None], place])
     if precision is None or not fit.mixture.family.n_params:
         return np.nan, np.nan, np.nan
     statistic = fit.theta[place] @ precision @ fit.theta[place]
@@ -121,16 +122,15 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
 
 
 def _test(
-    score: Score, prior: Array, objective: Objective, term: Array, sandwich: Sandwich | None
+    score: Score, prior: Array, objective: Objective, term: Array, meat: Meat | None
 ) -> tuple[float, float, float]:
     metric = inverse(score.covariance + np.diag(prior))
     if metric is None:
         return np.nan, np.nan, np.nan
     root = np.linalg.cholesky(metric).T
     covariance = score.covariance
-    if sandwich is not None:
-        meat = sandwich.meat(objective.mixture, score.theta)
-        covariance = score.projection @ meat @ score.projection.T
+    if meat is not None:
+        covariance = score.projection @ meat(score.theta) @ score.projection.T
     weights, axes = np.linalg.eigh(root @ covariance @ root.T)
     seen = weights > 1e-14 + 1e-12 * weights[-1]
     if not seen.any():
@@ -138,7 +138,7 @@ def _test(
     weights, axes = weights[seen], axes[:, seen].T @ root
     parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
-    if sandwich is None and prior.any() and parts @ parts > total:
+    if meat is None and prior.any() and parts @ parts > total:
         unit = axes / np.sqrt(weights)[:, None]
         z = tempered(objective, score.theta, term, unit @ score.projection, unit @ score.u)
         parts = z * np.sqrt(weights)

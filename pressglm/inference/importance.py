@@ -8,33 +8,48 @@ import numpy as np
 
 from pressglm.arrays import Array, softmax
 from pressglm.fitting.problem import Fit
-from pressglm.model.rows import Block, Rows, Sums
+from pressglm.model.rows import Block, Source, Sums
+
+_MOST_CELLS, _FEWEST_ROWS = 4_000_000, 1000
 
 
-def importances(fit: Fit, rows: Rows, terms: Sequence[Array]) -> tuple[Array, Array]:
+def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, Array]:
     """Both measures for terms given by their fitted columns.
 
     Eq. 24 is the sum over states of P(s_j) times the sd of the term's part of logit j. For one
     column that is |B| on the standardized column, and for a factor it is the same under any coding.
-    The second is the mean change in the prediction when that part is replaced by its mean.
+    The second is the mean change in the prediction when that part is replaced by its mean. It costs
+    a prediction for each term, so large data get a subsample.
     """
     coef, means = fit.coef, fit.means
+    used = [i for i, columns in enumerate(terms) if coef[:, columns].any()]
+    several = [i for i in used if len(terms[i]) > 1]
+
+    def moments(block: Block) -> Sums:
+        squares = np.zeros((len(terms), len(coef)))
+        for i in several:
+            squares[i] = block.x.columns(terms[i]).project(coef[:, terms[i]]) ** 2 @ block.weight
+        sizes = fit.mixture.weights(fit.theta, block) @ block.weight
+        return sizes, block.x.gather(block.weight), block.x.column_squares(block.weight), squares
+
+    sizes, centre, column_squares, squares = (total / rows.nobs for total in rows.total(moments))
+    offsets = np.array([coef[:, c] @ centre[c] for c in terms]).reshape(squares.shape)
+    for i in set(used) - set(several):
+        squares[i] = coef[:, terms[i][0]] ** 2 * column_squares[terms[i][0]]
+
+    def changes(block: Block) -> Sums:
+        logits = block.x.project(coef)
+        before, total = means.T @ softmax(logits.copy(), axis=0), np.zeros(len(terms))
+        for i in used:
+            held = (
+                logits - block.x.columns(terms[i]).project(coef[:, terms[i]]) + offsets[i, :, None]
+            )
+            total[i] = (np.abs(means.T @ softmax(held, axis=0) - before) @ block.weight).sum()
+        return (total,)
+
+    size = max(_FEWEST_ROWS, _MOST_CELLS // max(1, len(used) * len(coef)))
+    some = rows if rows.n_rows <= size else rows.subsample(size)
     # Half the absolute changes over the classes is the change in risk when there are two.
     half = 0.5 if means.shape[1] > 1 else 1.0
-    centre = rows.total(lambda block: (block.gather(block.weight),))[0] / rows.nobs
-
-    def sums(block: Block) -> Sums:
-        logits = block.project(coef)
-        w = softmax(logits.copy(), axis=0)
-        squares, changes = np.zeros((len(terms), len(coef))), np.zeros(len(terms))
-        for i, columns in enumerate(terms):
-            own = coef[:, columns]
-            if own.any():
-                part = own @ block.x.T[columns] - (own @ centre[columns])[:, None]
-                squares[i] = part**2 @ block.weight
-                change = means.T @ (softmax(logits - part, axis=0) - w)
-                changes[i] = half * (np.abs(change) @ block.weight).sum()
-        return w @ block.weight, squares, changes
-
-    sizes, squares, changes = (total / rows.nobs for total in rows.total(sums))
-    return np.sqrt(squares) @ sizes, changes
+    spread = np.sqrt(np.maximum(squares - offsets**2, 0))
+    return spread @ sizes, half * some.total(changes)[0] / some.nobs

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 from scipy import sparse
 
 from pressglm.arrays import Array, contrasts
 from pressglm.inference.uncertainty import Quantity, Scale
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block, Rows, Sums
+from pressglm.model.rows import Block, Source, Sums
 
 
-def coefficients(mixture: Mixture, to_user: sparse.csr_array) -> Quantity:
-    """B in the user's units, state by state."""
-    jacobian = coefficient_jacobian(mixture, to_user)
-    return Quantity(lambda theta: (jacobian @ theta.T).T, lambda _: jacobian, tested=True)
+def coefficients(mixture: Mixture, to_user: sparse.csr_array, zeros: Array | None) -> Quantity:
+    """Some or all of B in the user's units, state by state. `zeros` marks exact ones of B'."""
+    jacobian = cache(lambda: coefficient_jacobian(mixture, to_user))
+
+    def values(theta: Array) -> Array:
+        coef = mixture.coef(theta) if zeros is None else np.where(zeros, 0, mixture.coef(theta))
+        return (to_user @ coef.reshape(-1, mixture.n_columns).T).T.reshape(len(theta), -1)
+
+    return Quantity(values, lambda _: jacobian(), tested=True)
 
 
 def coefficient_jacobian(mixture: Mixture, to_user: sparse.csr_array) -> sparse.csr_array:
@@ -45,7 +52,7 @@ def state_means(mixture: Mixture, scale: Scale) -> Quantity:
     return Quantity(values, jacobian, scale)
 
 
-def state_sizes(mixture: Mixture, rows: Rows) -> Quantity:
+def state_sizes(mixture: Mixture, rows: Source) -> Quantity:
     """P(s_j), the mean state weight."""
 
     def values(theta: Array) -> Array:
@@ -71,7 +78,7 @@ def mixed_slopes(mixture: Mixture, theta: Array, table: Array, block: Block) -> 
     """Over a block, the gradient of the sum of `w' table` in B', (K, J, p), and the sum of w."""
     w = mixture.weights(theta, block)
     pull = (table.T[:, :, None] - (table.T @ w)[:, None]) * (w * block.weight)
-    return block.gather(pull), w @ block.weight
+    return block.x.gather(pull), w @ block.weight
 
 
 def predictions(mixture: Mixture, block: Block, outputs: Array, scale: Scale) -> Quantity:
@@ -85,7 +92,7 @@ def predictions(mixture: Mixture, block: Block, outputs: Array, scale: Scale) ->
         means, slopes = (a[0][:, outputs] for a in mixture.family.means(mixture.phi(theta[None])))
         w = mixture.weights(theta, block)
         pull = (means.T[:, None] - (means.T @ w)[:, :, None]) * w.T
-        in_coef = pull[..., None] * block.x[:, None]
+        in_coef = pull[..., None] * block.x.dense()[:, None]
         in_phi = w.T[:, :, None] * slopes.swapaxes(0, 1)[:, None]
         return mixture.pack(in_coef, in_phi).reshape(len(outputs) * len(block.x), mixture.n_params)
 

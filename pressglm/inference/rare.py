@@ -50,11 +50,11 @@ def tempered(objective: Objective, theta: Array, term: Array, directions: Array,
 
 def _influential(objective: Objective, term: Array) -> Block:
     def leverage(block: Block) -> Array:
-        squares: Array = (block.x.T[term] ** 2).sum(axis=0)
-        return squares
+        return block.x.columns(term).row_squares()
 
     def total(block: Block) -> Sums:
         return (leverage(block) @ block.weight,)
 
     least = objective.rows.total(total)[0] / (_FEW_ROWS * len(term))
-    return objective.rows.select(lambda block: leverage(block) > least)
+    few = objective.rows.select(lambda block: leverage(block) > least)
+    return Block(few.x, few.y, few.weight)

@@ -12,11 +12,12 @@ from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Rows
+from pressglm.model.rows import Source
 
 
-def resampled_weights(weight: Array, clusters: Array | None, rng: np.random.Generator) -> Array:
+def resampled_weights(problem: Problem, rng: np.random.Generator) -> Array:
     """A bootstrap sample as new frequency weights: of whole clusters, or of observations."""
+    weight, clusters = problem.in_memory("The bootstrap").weight, problem.clusters
     if clusters is not None:
         groups = int(clusters.max()) + 1
         return weight * np.bincount(rng.integers(groups, size=groups), minlength=groups)[clusters]
@@ -26,13 +27,7 @@ def resampled_weights(weight: Array, clusters: Array | None, rng: np.random.Gene
     return counts
 
 
-def reweighted(problem: Problem, weight: Array) -> Problem:
-    """The problem on the rows that keep some weight."""
-    kept = np.flatnonzero(weight)
-    return replace(problem, rows=Rows(problem.rows.x[kept], problem.rows.y[kept], weight[kept]))
-
-
-def alignment(mixture: Mixture, rows: Rows, reference: Array, thetas: Array) -> Array:
+def alignment(mixture: Mixture, rows: Source, reference: Array, thetas: Array) -> Array:
     """For each theta, the order of its states that best matches the reference's, (M, J).
 
     States match when they hold the same rows and predict the same. Sorting by risk alone would
@@ -55,14 +50,14 @@ class Bootstrap:
 
     problem: Problem
     options: Options
-    clusters: Array | None
     fit: Fit
     seed: int
 
     def __call__(self, draw: int) -> Fit:
         rng = np.random.default_rng([self.seed, draw])
-        weight = resampled_weights(self.problem.rows.weight, self.clusters, rng)
-        refit = estimate(reweighted(self.problem, weight), self.options)
+        refit = estimate(
+            self.problem.reweighted(resampled_weights(self.problem, rng)), self.options
+        )
         order = alignment(refit.mixture, self.problem.rows, self.fit.theta, refit.theta[None])
         return refit if not refit.mixture.family.n_params else refit.permuted(order[0])
 
@@ -77,7 +72,7 @@ class NullRefits:
     seed: int
 
     def __call__(self, draw: int) -> float:
-        rows = self.problems[0].rows
+        rows = self.problems[0].in_memory("A parametric bootstrap")
         if (rows.weight % 1).any():
             raise PressError("A parametric bootstrap needs weights that are whole numbers.")
         rng = np.random.default_rng([self.seed, draw])
@@ -85,7 +80,12 @@ class NullRefits:
         weights = np.hstack([mixture.weights(self.null.theta, block) for block in rows.blocks])
         source, y, weight = mixture.family.simulate(self.null.phi, weights, rows.weight, rng)
         small, large = (
-            estimate(replace(problem, rows=Rows(problem.rows.x[source], y, weight)), options)
+            estimate(
+                replace(
+                    problem, rows=replace(problem.in_memory("anova").taking(source, weight), y=y)
+                ),
+                options,
+            )
             for problem, options in zip(self.problems, self.options, strict=True)
         )
         return 2 * (small.loss - large.loss)

@@ -11,7 +11,7 @@ from scipy import sparse, special
 
 from pressglm.arrays import Array
 from pressglm.fitting.options import check_alpha
-from pressglm.inference.covariance import Covariance
+from pressglm.inference.covariance import Covariance, times
 
 Scale: TypeAlias = Literal["identity", "log", "logit", "share"]
 
@@ -69,18 +69,23 @@ class Delta:
 
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
         check_alpha(alpha)
-        value, jacobian = quantity.values(self.theta[None])[0], quantity.jacobian(self.theta)
-        se = _standard_errors(jacobian, self.covariance.matrix)
+        covariance, value = self.covariance, quantity.values(self.theta[None])[0]
         z, pvalue = -special.ndtri(alpha / 2), np.full(len(value), np.nan)
+        if covariance.failure:
+            return Estimates(value, pvalue, pvalue, pvalue, pvalue)
+        jacobian = covariance.covered(quantity.jacobian(self.theta))
+        se = _standard_errors(jacobian, covariance.matrix)
         if quantity.scale == "share":
             return Estimates(value, se, *_wilson(value, z * se), pvalue)
+        if covariance.selected is not None:
+            return Estimates(value, np.where(value == 0, np.nan, se), pvalue, pvalue, pvalue)
         link, slope, unlink = _LINKS[quantity.scale]
-        wide_se = _standard_errors(jacobian, self.covariance.wide_matrix)
+        wide_se = _standard_errors(jacobian, covariance.wide_matrix)
         inside = value
         if quantity.scale != "identity":
             inside = np.clip(value, _TINY, 1 - _TINY if quantity.scale == "logit" else None)
         centre, stretch = link(inside), slope(inside)
-        wide_centre = centre + stretch * (jacobian @ self.covariance.wide_shift)
+        wide_centre = centre + stretch * (jacobian @ covariance.wide_shift)
         near_low, near_high = centre - z * stretch * se, centre + z * stretch * se
         low = np.minimum(near_low, wide_centre - z * stretch * wide_se)
         high = np.maximum(near_high, wide_centre + z * stretch * wide_se)
@@ -134,9 +139,9 @@ def _wilson(share: Array, margin: Array) -> tuple[Array, Array]:
     return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
-def _standard_errors(jacobian: Any, matrix: Array) -> Array:
+def _standard_errors(jacobian: Any, matrix: Any) -> Array:
     """NaN for a quantity that does not depend on theta: it was fixed, not estimated."""
-    product = jacobian @ matrix
+    product = times(jacobian, matrix)
     if sparse.issparse(jacobian):
         rows = np.repeat(np.arange(len(product)), np.diff(jacobian.indptr))
         variance = np.bincount(rows, jacobian.data * product[rows, jacobian.indices], len(product))

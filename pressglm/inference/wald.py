@@ -12,6 +12,7 @@ from scipy import sparse, special
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.constraints import read_constraints
+from pressglm.inference.covariance import times
 
 _RANK_TOLERANCE = 1e-9
 
@@ -23,7 +24,7 @@ class Coefficients:
     labels: list[str]
     jacobian: sparse.csr_array
     theta: Array
-    covariance: Array
+    covariance: Any
     n_states: int
 
     def hypothesis(self, given: Any) -> tuple[Array, Array]:
@@ -43,9 +44,9 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
 
     rows, target = coefficients.hypothesis(hypothesis)
     if not rows.any(axis=1).all():
-        raise _untestable(target[~rows.any(axis=1)].any())
+        raise _untestable(bool(target[~rows.any(axis=1)].any()))
     effect = rows @ coefficients.theta
-    sd = np.sqrt(np.einsum("qn,qn->q", rows @ coefficients.covariance, rows))
+    sd = np.sqrt(np.einsum("qn,qn->q", times(rows, coefficients.covariance), rows))
     return ContrastResults(
         effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm"
     )
@@ -62,20 +63,21 @@ def wald_test(coefficients: Coefficients, hypothesis: Any) -> Any:
     return ContrastResults(statistic=statistic, distribution="chi2", df_denom=len(rows))
 
 
-def term_tests(coefficients: Coefficients, terms: dict[str, Array]) -> pd.DataFrame:
-    """For each term, the test that its user columns are zero in every state."""
-    jacobian = coefficients.jacobian
-    small = jacobian.shape[0] * jacobian.shape[1] < 1_000_000
-    lookup = jacobian.toarray() if small else jacobian
-    height = len(coefficients.labels) // coefficients.n_states
-    # The last state follows from the others.
-    offsets = height * np.arange(coefficients.n_states - 1)[:, None]
+def term_tests(coefficients: Coefficients | None, terms: dict[str, Array]) -> pd.DataFrame:
+    """For each term, the test that its user columns are zero in every state; NaN without any."""
     statistic, df = np.full(len(terms), np.nan), np.zeros(len(terms), dtype=int)
-    for i, columns in enumerate(terms.values()):
-        rows = lookup[(offsets + columns).ravel()]
-        rows, zero = _independent(rows if small else rows.toarray(), np.zeros(rows.shape[0]))
-        if len(rows):
-            statistic[i], df[i] = _statistic(rows, zero, coefficients), len(rows)
+    if coefficients is not None:
+        jacobian = coefficients.jacobian
+        small = jacobian.shape[0] * jacobian.shape[1] < 1_000_000
+        lookup = jacobian.toarray() if small else jacobian
+        height = len(coefficients.labels) // coefficients.n_states
+        # The last state follows from the others.
+        offsets = height * np.arange(coefficients.n_states - 1)[:, None]
+        for i, columns in enumerate(terms.values()):
+            rows = lookup[(offsets + columns).ravel()]
+            rows, zero = _independent(rows if small else rows.toarray(), np.zeros(rows.shape[0]))
+            if len(rows):
+                statistic[i], df[i] = _statistic(rows, zero, coefficients), len(rows)
     table = {"statistic": statistic, "df": df, "pvalue": special.chdtrc(df, statistic)}
     return pd.DataFrame(table, index=pd.Index(list(terms), name="term"))
 
@@ -102,10 +104,11 @@ def _independent(rows: Array, target: Array) -> tuple[Array, Array]:
 
 
 def _statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
-    used = np.flatnonzero(rows.any(axis=0))
-    covariance = rows[:, used] @ coefficients.covariance[used[:, None], used] @ rows[:, used].T
-    if np.isnan(covariance).any():
-        return np.nan
+    used, matrix = np.flatnonzero(rows.any(axis=0)), coefficients.covariance
+    if isinstance(matrix, np.ndarray):
+        covariance = rows[:, used] @ matrix[used[:, None], used] @ rows[:, used].T
+    else:
+        covariance = times(rows, matrix) @ rows.T
     variance, axes = np.linalg.eigh(covariance)
     if variance[0] <= 1e-14 * variance[-1]:  # Fewer clusters than restrictions.
         return np.nan

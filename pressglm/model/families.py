@@ -14,7 +14,7 @@ import numpy as np
 
 from pressglm.arrays import Array, contrasts, matched, softmax
 
-_LEAN = 0.5
+_LEAN, _SHARP = 0.5, 0.99
 
 
 class Family(ABC):
@@ -60,6 +60,19 @@ class Family(ABC):
     @abstractmethod
     def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
         """States (J, d) spread over the response: evenly, or with `rng` at random."""
+
+    def sharp_start(self, n_states: int) -> Array:
+        """States (J, d) far enough apart that a single start will do."""
+        return self.start(n_states, None)
+
+    @property
+    @abstractmethod
+    def fewest_states(self) -> int:
+        """Where the choice of J begins."""
+
+    @abstractmethod
+    def strata(self, y: Array) -> Array:
+        """Groups of rows that folds should share out evenly."""
 
     @abstractmethod
     def overlap(self, phi: Array, other: Array) -> Array:
@@ -163,6 +176,18 @@ class Categorical(Family):
             towards = anchors[rng.integers(k, size=n_states - k)]
             anchors[k:] += rng.random((n_states - k, 1)) * (towards - anchors[k:])
         return self.phi_of(anchors)
+
+    def sharp_start(self, n_states: int) -> Array:
+        favoured = np.resize(np.argsort(-self.shares, kind="stable"), n_states)
+        return self.phi_of(_SHARP * np.eye(len(self.shares))[favoured] + (1 - _SHARP) * self.shares)
+
+    @property
+    def fewest_states(self) -> int:
+        return len(self.shares)
+
+    def strata(self, y: Array) -> Array:
+        # By size, not by label, so that recoding the response changes no fold.
+        return np.argsort(np.argsort(self.shares, kind="stable"))[y]
 
     def overlap(self, phi: Array, other: Array) -> Array:
         overlap: Array = np.sqrt(self.probs(phi)) @ np.sqrt(self.probs(other)).T

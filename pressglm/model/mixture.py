@@ -65,7 +65,7 @@ class Mixture:
 
     def weights(self, theta: Array, block: Block) -> Array:
         """The state weights of eq. 9, (..., J, n)."""
-        return softmax(block.project(self.coef(theta)), axis=-2)
+        return softmax(block.x.project(self.coef(theta)), axis=-2)
 
     def posterior(self, theta: Array, block: Block) -> tuple[Array, Array, Array]:
         """w and r (M, J, n), and each row's log-likelihood (M, n)."""
@@ -87,7 +87,7 @@ class Mixture:
         phi, weight = self.phi(theta), block.weight.astype(w.dtype, copy=False)
         mass = r * weight
         residual = w * weight - mass
-        gradient = self.pack(block.gather(residual), -self.family.score_sum(phi, block.y, mass))
+        gradient = self.pack(block.x.gather(residual), -self.family.score_sum(phi, block.y, mass))
         if order == 1:
             return value, gradient
 
@@ -100,7 +100,7 @@ class Mixture:
         weighted = mass[:, :, None] * score
         logit_phi = (rq[:, :, None] - basis.T[:, :, None])[:, :, :, None] * weighted[:, None]
         phi_phi = _outer_sum(weighted, r[:, :, None] * score)
-        hessian = self._assemble(block, logit_logit, logit_phi, phi_phi)
+        hessian = self.assemble(block, logit_logit, logit_phi, phi_phi)
         self.add_to_states(hessian, -self.family.curvature_sum(phi, block.y, mass))
         return value, gradient, hessian
 
@@ -123,7 +123,28 @@ class Mixture:
         overlap = (precision[:, :, None] * w[:, None]) @ w.swapaxes(1, 2)[:, None]
         phi_phi = np.einsum("mjdg,mleg,mgjl->mjdle", slopes, slopes, overlap)
         phi_phi = phi_phi.reshape(m, states * d, states * d)
-        return (self._assemble(block, logit_logit, logit_phi, phi_phi),)
+        return (self.assemble(block, logit_logit, logit_phi, phi_phi),)
+
+    def logit_information(self, theta: Array, block: Block) -> Array:
+        """One model's expected information about the logit contrasts, summed over rows: (c, c)."""
+        w = self.weights(theta, block).astype(float)
+        masses = self.family.outcomes(self.phi(theta[None]))[0][0]
+        total = -(w * block.weight) @ w.T
+        for mass, chance in zip(masses.T, masses.T @ w + 1e-300, strict=True):
+            total += np.outer(mass, mass) * ((w * (block.weight / chance)) @ w.T)
+        return contrasts(self.n_states).T @ total @ contrasts(self.n_states)
+
+    def information_times(self, theta: Array, vectors: Array, block: Block) -> Sums:
+        """`vectors` (m, n_params) times one model's information, which is never formed."""
+        w = self.weights(theta, block).astype(float)
+        masses, scores = (a[0] for a in self.family.outcomes(self.phi(theta[None])))
+        logits, slopes = block.x.project(self.coef(vectors)), masses[:, None] * scores
+        change = masses.T @ (w * (logits - (w * logits).sum(axis=1, keepdims=True)))
+        change += np.einsum("mjd,jdg->mgj", self.phi(vectors), slopes) @ w
+        change *= block.weight / (masses.T @ w + 1e-300)
+        back = masses @ change
+        in_coef = block.x.gather(w * (back - (w * back).sum(axis=1, keepdims=True)))
+        return (self.pack(in_coef, np.einsum("mgj,jdg->mjd", change @ w.T, slopes)),)
 
     def row_scores(self, theta: Array, block: Block) -> Array:
         """Each row's gradient of the log-likelihood for one model, (n_params, n), unweighted."""
@@ -131,7 +152,9 @@ class Mixture:
         logits = contrasts(self.n_states).T @ (r - w)[0]
         states = r[0, :, None] * self.family.score(self.phi(theta[None]), block.y)[0]
         n = len(block.y)
-        return np.vstack([(logits[:, None] * block.x.T).reshape(-1, n), states.reshape(-1, n)])
+        return np.vstack(
+            [(logits[:, None] * block.x.dense().T).reshape(-1, n), states.reshape(-1, n)]
+        )
 
     def add_to_states(self, hessian: Array, blocks: Array) -> None:
         """Add `blocks` (M, J, d, d) where each state's phi meets itself in a Hessian."""
@@ -143,15 +166,13 @@ class Mixture:
         index = self.phi(np.arange(self.n_params))
         return index[:, :, None], index[:, None, :]
 
-    def _assemble(
-        self, block: Block, logit_logit: Array, logit_phi: Array, phi_phi: Array
-    ) -> Array:
+    def assemble(self, block: Block, logit_logit: Array, logit_phi: Array, phi_phi: Array) -> Array:
         """A matrix over theta from second derivatives in each row's logits and in phi."""
         m, c, k = len(phi_phi), self.n_states - 1, self.n_coef
         matrix = np.empty((m, self.n_params, self.n_params))
         grams = block.gram(logit_logit)[:, pairs(c)[2]]
         matrix[:, :k, :k] = grams.swapaxes(2, 3).reshape(m, k, k)
-        cross = block.gather(logit_phi).transpose(0, 1, 4, 2, 3).reshape(m, k, self.n_params - k)
+        cross = block.x.gather(logit_phi).transpose(0, 1, 4, 2, 3).reshape(m, k, self.n_params - k)
         matrix[:, :k, k:] = cross
         matrix[:, k:, :k] = cross.swapaxes(1, 2)
         matrix[:, k:, k:] = phi_phi

@@ -9,15 +9,37 @@ import numpy as np
 
 from pressglm.arrays import Array, diagonal
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Rows, Sums
+from pressglm.model.rows import Source, Sums
 
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """A model and its rows. `theta` and the prior `precision` are both (M, n_params)."""
+    """A model and its rows. `theta` and the prior precision `penalty` are both (M, n_params)."""
 
     mixture: Mixture
-    rows: Rows
+    rows: Source
+
+    @property
+    def is_convex(self) -> bool:
+        """Whether one start is enough: with one state, or with states that are the classes."""
+        mixture = self.mixture
+        if mixture.family.n_params or mixture.n_states == 1:
+            return mixture.n_states == 1
+        table = mixture.family.means(np.zeros((1, mixture.n_states, 0)))[0][0]
+        return bool((np.count_nonzero(table, axis=0) == 1).all())
+
+    @property
+    def full_mixture(self) -> Mixture:
+        """The model that predicts. It may have parameters that follow from the free ones."""
+        return self.mixture
+
+    def full(self, theta: Array) -> Array:
+        """One theta of `mixture` as one of `full_mixture`."""
+        return theta
+
+    def free(self, theta: Array) -> Array:
+        """The inverse of `full`."""
+        return theta
 
     def loss(self, theta: Array, order: int) -> Sums:
         """The negative log-likelihood and its derivatives up to `order`."""
@@ -27,25 +49,29 @@ class Objective:
         """The expected information of the data alone."""
         return self.rows.total(partial(self.mixture.information, theta))[0]
 
-    def penalized(self, theta: Array, precision: Array, order: int) -> Sums:
+    def penalized(self, theta: Array, penalty: Array, order: int) -> Sums:
         """The objective and its derivatives up to `order`."""
+        return self._add_priors(self.loss(theta, order), theta, penalty)
+
+    def priors(self, theta: Array, penalty: Array, order: int) -> Sums:
+        """What both priors add to the loss, with derivatives up to `order`."""
+        shape = (*theta.shape, self.mixture.n_params)
+        return self._add_priors(
+            tuple(np.zeros(shape[: k + 1]) for k in range(order + 1)), theta, penalty
+        )
+
+    def prior_hessian(self, theta: Array, penalty: Array) -> Array:
+        return self.priors(theta, penalty, 2)[2]
+
+    def _add_priors(self, sums: Sums, theta: Array, penalty: Array) -> Sums:
         mixture = self.mixture
-        sums = self.loss(theta, order)
         value, gradient, hessian = mixture.family.prior(mixture.phi(theta))
-        pull = precision * theta
+        pull = penalty * theta
         sums[0][:] += value + np.einsum("mi,mi->m", pull, theta) / 2
-        if order >= 1:
+        if len(sums) > 1:
             pull[:, mixture.n_coef :] += gradient.reshape(len(theta), -1)
             sums[1][:] += pull
-        if order == 2:
-            diagonal(sums[2])[:] += precision
+        if len(sums) > 2:
+            diagonal(sums[2])[:] += penalty
             mixture.add_to_states(sums[2], hessian)
         return sums
-
-    def prior_hessian(self, theta: Array, precision: Array) -> Array:
-        """The Hessian of both priors."""
-        mixture = self.mixture
-        hessian = np.zeros((*theta.shape, mixture.n_params))
-        diagonal(hessian)[:] = precision
-        mixture.add_to_states(hessian, mixture.family.prior(mixture.phi(theta))[2])
-        return hessian

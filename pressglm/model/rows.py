@@ -1,76 +1,129 @@
 """The data of a fit, as blocks of rows.
 
 Everything that the fit and the tests need from the data is a sum over rows. `Rows.total` adds
-such sums block by block, so no temporary array grows with N.
+such sums block by block, on threads, so no temporary array grows with N.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from math import prod
-from typing import TypeAlias
+from functools import cached_property, partial
+from typing import TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from pressglm.arrays import Array, pairs
+from pressglm.matrix import Matrix, times
+from pressglm.parallel import map_threads, tick
 
+T = TypeVar("T")
 Sums: TypeAlias = tuple[Array, ...]
 
-_BLOCK_ROWS = 8192
+_BLOCK_CELLS, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 400_000, 1024, 16_384
 _MOST_CACHED_PRODUCTS = 4_000_000
-_MOST_MERGED_ROWS = 20_000
+_PROBE_ROWS = 4096
+_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of the scaled design `x` (n, p), with responses `y` and frequency weights (n,)."""
+    """Rows of the design, with responses `y` and frequency weights. `start` is the first's number."""
 
-    x: Array
+    x: Matrix
     y: Array
     weight: Array
+    start: int = 0
     keeps_products: bool = False
 
     @classmethod
-    def of(cls, x: Array) -> Block:
+    def of(cls, x: Matrix) -> Block:
         """Rows to predict, which have no response."""
         return cls(x, np.empty(0), np.ones(len(x)))
 
-    def project(self, coef: Array) -> Array:
-        """`coef @ x'`: (..., p) to (..., n)."""
-        return _times(coef, self.x.T)
-
-    def gather(self, values: Array) -> Array:
-        """`values @ x`: (..., n) to (..., p)."""
-        return _times(values, self.x)
-
-    def gram(self, values: Array) -> Array:
-        """`x' diag(v) x` for each v in `values`: (..., n) to (..., p, p)."""
-        n, p = self.x.shape
-        if self.keeps_products:
-            return _times(values, self._products)[..., pairs(p)[2]]
-        grams = [(self.x.T * v) @ self.x for v in values.reshape(-1, n)]
-        return np.reshape(grams, (*values.shape[:-1], p, p))
+    def gram(self, weights: Array) -> Array:
+        """See `Matrix.gram`."""
+        if self.keeps_products and weights.size > 2 * len(self.y):
+            return times(weights, self._products)[..., pairs(self.x.width)[2]]
+        return self.x.gram(weights)
 
     @cached_property
     def _products(self) -> Array:
-        first, second, _ = pairs(self.x.shape[1])
-        products: Array = (self.x.T[first] * self.x.T[second]).T
-        return products
+        first, second, _ = pairs(self.x.width)
+        columns = np.ascontiguousarray(self.x.dense().T)
+        return (columns[first] * columns[second]).T
+
+
+class Source(ABC):
+    """Rows, wherever they are held."""
+
+    n_jobs: int | None
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def is_sparse(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def nobs(self) -> float:
+        """The sum of the weights."""
+
+    @abstractmethod
+    def each(self, function: Callable[[Block], T]) -> Iterable[T]:
+        """`function` of each block, in order."""
+
+    @abstractmethod
+    def merged(self) -> Source:
+        """The same likelihood with equal rows merged into weights, where that saves work."""
+
+    def total(self, sums: Callable[[Block], Sums]) -> Sums:
+        """Add up what `sums` returns for each block."""
+        tick()
+        return add_up(self.each(sums))
+
+    def select(self, factor: Callable[[Block], Array]) -> Rows:
+        """The few rows for which `factor` is not zero, with their weights multiplied by it."""
+        return stack(list(self.each(partial(_selected, factor))), self.n_jobs)
+
+    def subsample(self, size: int, boost: Array | None = None) -> Rows:
+        """About `size` rows that stand for all, in memory.
+
+        Class k is drawn `boost[k]` times as often, and weighted down to match.
+        """
+        return self.select(partial(_drawn, size / self.n_rows, boost))
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """A whole sample, with the same fields as a `Block`."""
+class Rows(Source):
+    """Rows in memory, with the same fields as a `Block`."""
 
-    x: Array
+    x: Matrix
     y: Array
     weight: Array
+    n_jobs: int | None = None
+    start: int = 0
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
 
     @property
     def n_columns(self) -> int:
-        return int(self.x.shape[1])
+        return self.x.width
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.x.is_sparse
 
     @cached_property
     def nobs(self) -> float:
@@ -78,40 +131,61 @@ class Rows:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        n, p = self.x.shape
+        x, n, p = self.x, self.n_rows, self.n_columns
         # A small problem is solved many times, and then one product with all pairs of columns
         # gives the Hessians of a whole batch.
-        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS
-        cuts = [slice(i, i + _BLOCK_ROWS) for i in range(0, n, _BLOCK_ROWS)]
-        return [Block(self.x[cut], self.y[cut], self.weight[cut], keep) for cut in cuts]
+        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= 64 and not x.is_sparse
+        most = _MOST_BLOCK_ROWS if x.is_sparse else _BLOCK_CELLS // max(p, 1)
+        count = -(-n // min(max(most, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS))
+        if count <= 1:
+            return [Block(x, self.y, self.weight, self.start, keep)]
+        cuts = [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+        return [
+            Block(x.rows(c), self.y[c], self.weight[c], self.start + c.start, keep) for c in cuts
+        ]
 
-    def total(self, sums: Callable[[Block], Sums]) -> Sums:
-        """Add up what `sums` returns for each block."""
-        return add_up(map(sums, self.blocks))
+    def each(self, function: Callable[[Block], T]) -> Iterator[T]:
+        return map_threads(function, self.blocks, self.n_jobs)
 
-    def select(self, wanted: Callable[[Block], Array]) -> Block:
-        """The few rows that `wanted` marks in each block."""
-        marks = [(block, wanted(block)) for block in self.blocks]
-        parts = [(block.x[mark], block.y[mark], block.weight[mark]) for block, mark in marks]
-        x, y, weight = (np.concatenate(field) for field in zip(*parts, strict=True))
-        return Block(x, y, weight)
+    def taking(self, index: Array, weight: Array) -> Rows:
+        """Some of the rows, with new weights."""
+        return Rows(self.x.rows(index), self.y[index], weight, self.n_jobs)
 
-    def subsample(self, size: int) -> Rows:
-        """About `size` rows, evenly spaced."""
-        step = slice(None, None, max(1, len(self.y) // size))
-        return Rows(self.x[step], self.y[step], self.weight[step])
+    def keys(self) -> Array:
+        """A number for each row, which differs between rows that differ."""
+        mix = np.sin(np.arange(1.0, self.n_columns + 1) ** 2)
+        return np.concatenate([block.x.project(mix) + np.pi * block.y for block in self.blocks])
 
     def merged(self) -> Rows:
-        """The same likelihood with equal rows merged into weights, where that saves work."""
-        n, p = self.x.shape
-        if n > _MOST_MERGED_ROWS:
+        if type(self.x) is not Matrix:
             return self
-        key = self.x @ np.sin(np.arange(1.0, p + 1) ** 2) + np.pi * self.y
-        _, first, group = np.unique(key, return_index=True, return_inverse=True)
-        twin = first[group]
-        if len(first) > 0.8 * n or (self.x[twin] != self.x).any() or (self.y[twin] != self.y).any():
+        if self.n_rows > 2 * _PROBE_ROWS:
+            some = np.arange(0, self.n_rows, self.n_rows // _PROBE_ROWS)
+            if len(np.unique(self.taking(some, some).keys())) > 0.98 * len(some):
+                return self
+        # BLAS may round equal rows differently, by their place in the block.
+        group, distinct = pd.factorize(self.keys().round(11), sort=True)
+        if len(distinct) > 0.8 * self.n_rows:
             return self
-        return Rows(self.x[first], self.y[first], np.bincount(group, self.weight))
+        first = np.empty(len(distinct), dtype=np.intp)
+        first[group] = np.arange(self.n_rows)
+        merged = self.taking(first, np.bincount(group, self.weight))
+        for block in self.blocks:
+            twin = group[block.start - self.start :][: len(block.y)]
+            if (merged.x.values[twin] != block.x.values).any() or (merged.y[twin] != block.y).any():
+                return self
+        return merged
+
+    def __getstate__(self) -> dict[str, object]:
+        """Blocks are views, which a pickle would copy."""
+        return {name: value for name, value in vars(self).items() if name != "blocks"}
+
+
+def stack(parts: list[Rows], n_jobs: int | None) -> Rows:
+    y, weight = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight")
+    )
+    return Rows(parts[0].x.stacked([part.x for part in parts]), y, weight, n_jobs)
 
 
 def add_up(parts: Iterable[Sums]) -> Sums:
@@ -119,12 +193,18 @@ def add_up(parts: Iterable[Sums]) -> Sums:
     each = iter(parts)
     total = next(each)
     for part in each:
-        total = tuple(a + b for a, b in zip(total, part, strict=True))
+        total = tuple(np.add(a, b, dtype=float) for a, b in zip(total, part, strict=True))
     return total
 
 
-def _times(stack: Array, matrix: Array) -> Array:
-    """`stack @ matrix` as one product; NumPy would make one for each leading index."""
-    *lead, inner = stack.shape
-    product: Array = stack.reshape(prod(lead), inner) @ matrix
-    return product.reshape(*lead, matrix.shape[1])
+def _selected(factor: Callable[[Block], Array], block: Block) -> Rows:
+    factors = factor(block)
+    index = np.flatnonzero(factors)
+    return Rows(block.x.rows(index), block.y[index], block.weight[index] * factors[index])
+
+
+def _drawn(rate: float, boost: Array | None, block: Block) -> Array:
+    """Multiples of the golden ratio fill [0, 1) evenly, and follow no period that data may have."""
+    position = (block.start + np.arange(len(block.y))) * _GOLDEN
+    chance = np.minimum(rate * (1.0 if boost is None else boost[block.y]), 1)
+    return (position - np.floor(position) < chance) * (min(rate, 1) / chance)

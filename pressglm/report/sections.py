@@ -5,21 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
-from pressglm.arrays import Array
-from pressglm.fitting.options import is_word
-from pressglm.fitting.problem import Fit
 from pressglm.inference.uncertainty import Estimates
 from pressglm.report import numbers
 from pressglm.report.document import Table
 from pressglm.specification import Specification, state_names
 
 Facts = list[tuple[str, str]]
-
-INTERVAL_NOTE = (
-    "Intervals reach further than the standard errors imply, to allow for the shrinkage of the "
-    "penalty. For effects on the outcome itself, see effects()."
-)
 
 _MOST_CLASS_COLUMNS = 7
 
@@ -49,28 +42,7 @@ def sample_facts(spec: Specification) -> Facts:
     return [*facts, ("Rows", rows)]
 
 
-def fit_facts(spec: Specification, fit: Fit) -> Facts:
-    """The penalty, how it was chosen, and convergence."""
-    options, search = spec.options, fit.search
-    units = "scaled" if options.standardize else "unscaled"
-    if not fit.mixture.n_coef:
-        penalty = "none: one state has no coefficients"
-    elif fit.scale is None:
-        penalty = "none (plain maximum likelihood)"
-    elif is_word(options.prior_scale, "auto"):
-        penalty = (
-            f"prior scale {fit.scale:.3g} on {units} coefficients, chosen by marginal likelihood "
-            "and adapted to each term (Student t)"
-        )
-    else:
-        penalty = f"Gaussian prior with sd {fit.scale:.3g} on {units} coefficients, as given"
-    agreement = f"{search.agreeing} of {search.starts} starts reached this optimum"
-    return [("Penalty", penalty), ("Converged", f"yes; {agreement}" if fit.converged else "NO")]
-
-
-def states_table(
-    spec: Specification, sizes: Estimates, means: Estimates, alpha: float, title: str = "States"
-) -> Table:
+def states_table(spec: Specification, sizes: Estimates, means: Estimates, alpha: float) -> Table:
     """Each state's size and outcome."""
     response, n_states = spec.response, len(sizes.value)
     level = f"{100 * (1 - alpha):g}% interval"
@@ -104,36 +76,44 @@ def states_table(
         )
         for j, name in enumerate(state_names(n_states))
     )
-    return Table(title, ("", "size", level, *header), tuple(rows))
+    columns = [c for c in zip(("", "size", level, *header), *rows, strict=True) if any(c[1:])]
+    head, *body = zip(*columns, strict=True)
+    return Table("States", head, tuple(body))
 
 
 def coefficient_table(
-    names: Sequence[str], columns: Mapping[str, Sequence[str]], shown: Array
+    names: Sequence[str], columns: Mapping[str, Sequence[str]], note: str = ""
 ) -> Table:
-    """A block for each state. `columns` hold cells state by state; `shown` picks design columns."""
+    """A block for each state, from cells that run through `names` state by state."""
     cells = list(zip(*columns.values(), strict=True))
     rows: list[tuple[str, ...]] = []
-    for j, state in enumerate(state_names(len(cells) // len(shown))):
-        rows.append((state,))
-        block = cells[j * len(shown) : (j + 1) * len(shown)]
-        rows += [(f"  {names[k]}", *row) for k, row in zip(shown, block, strict=True)]
-    return Table("Coefficients of state membership", ("", *columns), tuple(rows))
+    for j, state in enumerate(state_names(len(cells) // len(names))):
+        block = cells[j * len(names) : (j + 1) * len(names)]
+        rows += [(state,), *((f"  {name}", *row) for name, row in zip(names, block, strict=True))]
+    return Table("Coefficients of state membership", ("", *columns), tuple(rows), note=note)
 
 
-def estimate_cells(estimates: Estimates, picked: Array, alpha: float) -> dict[str, list[str]]:
+def estimate_cells(estimates: Estimates, alpha: float) -> dict[str, list[str]]:
     """The columns of a GLM's coefficient table; only the estimates if there is no error."""
-    value, se = estimates.value[picked], estimates.se[picked]
+    value, se = estimates.value, estimates.se
     cells = {"coef": list(map(numbers.number, value.tolist()))}
     if np.isnan(se).all():
         return cells
     cells["std err"] = list(map(numbers.number, se.tolist()))
     if not np.isnan(estimates.pvalue).all():
         cells["z"] = list(map(numbers.fixed, (value / se).tolist()))
-        cells["P>|z|"] = list(map(numbers.pvalue, estimates.pvalue[picked].tolist()))
+        cells["P>|z|"] = list(map(numbers.pvalue, estimates.pvalue.tolist()))
+    if np.isnan(estimates.low).all():
+        return cells
     return cells | {
-        f"[{alpha / 2:g}": list(map(numbers.number, estimates.low[picked].tolist())),
-        f"{1 - alpha / 2:g}]": list(map(numbers.number, estimates.high[picked].tolist())),
+        f"[{alpha / 2:g}": list(map(numbers.number, estimates.low.tolist())),
+        f"{1 - alpha / 2:g}]": list(map(numbers.number, estimates.high.tolist())),
     }
+
+
+def importance_cells(table: pd.DataFrame) -> dict[str, list[str]]:
+    names = {"importance": "importance", "risk_importance": "on outcome"}
+    return {names[c]: [numbers.fixed(v, 3) for v in table[c].tolist()] for c in names if c in table}
 
 
 def terms_table(names: Sequence[str], columns: Mapping[str, Sequence[str]], note: str) -> Table:
@@ -141,6 +121,10 @@ def terms_table(names: Sequence[str], columns: Mapping[str, Sequence[str]], note
     filled = {name: cells for name, cells in columns.items() if any(cells)}
     rows = tuple(zip(names, *filled.values(), strict=True))
     return Table("Terms, by importance", ("", *filled), rows, note=note)
+
+
+def title(n_states: int, kind: str = "Predictive state smoothing (PRESS)") -> str:
+    return f"{kind} with {n_states} state{'s' * (n_states > 1)}"
 
 
 def reading_note(spec: Specification) -> str:

@@ -8,7 +8,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -20,17 +20,23 @@ from pressglm.errors import PressError, check_choice, check_keywords
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.formula.columns import Column, Level, Table, take
+from pressglm.formula.design import build
 from pressglm.formula.sample import Request, Sample, caller_names
 from pressglm.formula.update import updated
-from pressglm.inference import quantities
+from pressglm.inference import diagnostics, quantities
 from pressglm.inference.effects import Population, mean_prediction
 from pressglm.inference.importance import importances
 from pressglm.inference.uncertainty import Estimates, Quantity, Uncertainty
-from pressglm.model.rows import Block, Rows
+from pressglm.matrix import Matrix
+from pressglm.model.rows import Block, Source
+from pressglm.report import document, sections
 from pressglm.results.effects import as_names, effects_table, scenarios
 from pressglm.results.prediction import Prediction
 from pressglm.specification import Specification, pose, state_names
 from pressglm.storage import file, schema
+
+if TYPE_CHECKING:
+    from pressglm.inference.smoother import Smoother
 
 _CHUNK_CELLS = 400_000
 
@@ -208,6 +214,29 @@ class Results(ABC):
         table = pd.DataFrame({"importance": states, "risk_importance": risk}, index)
         return table.sort_values("importance", ascending=False, kind="stable")
 
+    def smoother(self) -> Smoother:
+        """Eq. 18 for the rows of the fit, as a SciPy `LinearOperator`.
+
+        With `state_probs="kernel"`, `smoother() @ y` gives the fitted values.
+        """
+        from pressglm.inference.smoother import Smoother
+
+        weights, index = self._by_row(None, self._weights, self.J)
+        frequency = np.bincount(self._sample.source, self._sample.weight)
+        return Smoother(weights.T, frequency[frequency > 0], index)
+
+    def state_profiles(self) -> pd.DataFrame:
+        """E(X | state): each design column's mean over the rows, weighted by their state weights."""
+        sample, design = self._sample, self._spec.design
+        values = design.values({name: sample.column(name) for name in design.variables})
+        step = max(1, _CHUNK_CELLS // len(design.column_names))
+        totals, sizes = np.zeros((self.J, len(design.column_names))), np.zeros((self.J, 1))
+        for cut in _cuts(len(sample.y), step):
+            mass = self._weights(Block.of(sample.x.rows(cut))) * sample.weight[cut]
+            totals += mass @ build(sample.user.products, [v[cut] for v in values], mass.shape[1])
+            sizes += mass.sum(axis=1, keepdims=True)
+        return pd.DataFrame((totals / sizes).T, list(design.column_names), self._states)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a JSON file that `pressglm.load` opens. It holds no row of the data."""
         model = schema.encode(self._spec, self._fit)
@@ -222,7 +251,7 @@ class Results(ABC):
         }
 
     def _restore(self, kept: dict[str, Any]) -> None:
-        self._sizes = quantities.remembered(*kept["sizes"], "share")
+        self._sizes = quantities.remembered(kept["sizes"][0], kept["sizes"][1], "share")
         self._importances = tuple(kept["importances"])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -279,7 +308,7 @@ class Results(ABC):
         return replace(pose(self._sample, self._spec.options), family=self._fit.mixture.family)
 
     @cached_property
-    def _rows(self) -> Rows:
+    def _rows(self) -> Source:
         return self._problem.rows.merged()
 
     @cached_property
@@ -290,9 +319,30 @@ class Results(ABC):
     def _importances(self) -> tuple[Array, Array]:
         return importances(self._fit, self._rows, list(self._spec.design.tested_terms.values()))
 
+    @property
+    def _ranked_terms(self) -> list[str]:
+        names = list(self._spec.design.tested_terms)
+        return [names[i] for i in np.argsort(-self._importances[0], kind="stable")]
+
+    @property
+    def _quick_uncertainty(self) -> Uncertainty:
+        """What a summary can afford."""
+        return self._uncertainty
+
+    def _overview(
+        self, facts: sections.Facts, alpha: float
+    ) -> tuple[list[document.Table], list[str]]:
+        """The tables that open every summary, and the notes on its data and states."""
+        spec, (sizes, means) = self._spec, self._state_estimates(alpha)
+        head = document.Table("", (), (*sections.sample_facts(spec), *facts), 2)
+        notes = diagnostics.about_design(spec) + diagnostics.about_states(
+            self._fit, sizes.value, self.nobs
+        )
+        return [head, sections.states_table(spec, sizes, means, alpha)], notes
+
     def _state_estimates(self, alpha: float) -> tuple[Estimates, Estimates]:
         means = quantities.state_means(self._fit.mixture, "share")
-        estimates = self._uncertainty.estimates
+        estimates = self._quick_uncertainty.estimates
         return estimates(self._sizes, alpha), estimates(means, alpha)
 
     def _updated(
@@ -344,15 +394,15 @@ class Results(ABC):
             first = np.flatnonzero(np.diff(sample.source, prepend=-1))
             index, places = sample.table.frame.index[sample.source[first]], np.arange(len(first))
 
-            def chunk(cut: slice) -> Array:
-                return sample.x[cut] if len(first) == len(sample.x) else sample.x[first[cut]]
+            def chunk(cut: slice) -> Matrix:
+                return sample.x.rows(cut if len(first) == len(sample.x) else first[cut])
         else:
             table = Table(data)
             columns, complete = design.complete_rows(table)
             index, places = table.frame.index, np.flatnonzero(complete)
             values = design.values(columns) if len(places) else []
 
-            def chunk(cut: slice) -> Array:
+            def chunk(cut: slice) -> Matrix:
                 return design.matrix([v[cut] for v in values], len(places[cut]))
 
         limits.check(

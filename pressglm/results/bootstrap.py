@@ -11,10 +11,10 @@ import pandas as pd
 from pressglm.errors import PressError
 from pressglm.fitting.problem import Fit
 from pressglm.formula.sample import Sample
+from pressglm.inference import quantities
 from pressglm.inference.importance import importances
-from pressglm.inference.uncertainty import Draws
+from pressglm.inference.uncertainty import Draws, Quantity
 from pressglm.report import numbers, sections
-from pressglm.report.document import Table
 from pressglm.report.summary import Summary
 from pressglm.results.linear import LinearResults
 from pressglm.specification import Specification
@@ -52,11 +52,11 @@ class BootstrapResults(LinearResults):
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """States, coefficients and importance ranks, with bootstrap intervals."""
-        spec, names = self._spec, self._spec.design.column_names
+        spec, ranked = self._spec, self.importance(alpha)
         unit = "clusters" if spec.census.n_clusters else "observations"
         how = f"{len(self._refits):,} refits on resampled {unit}, each tuned afresh"
-        estimates, ranked = self._coefficient_estimates(alpha), self.importance(alpha)
-        cells = sections.estimate_cells(estimates, np.arange(len(estimates.value)), alpha)
+        listed, printed = self._layout(None)
+        ranked = ranked.loc[listed]
         stability = {
             "importance": [numbers.fixed(v, 3) for v in ranked["importance"]],
             "rank interval": [
@@ -65,16 +65,22 @@ class BootstrapResults(LinearResults):
             "share first": [numbers.fixed(v) for v in ranked["share_first"]],
         }
         tables = (
-            Table("", (), (*sections.sample_facts(spec), ("Bootstrap", how)), 2),
-            sections.states_table(spec, *self._state_estimates(alpha), alpha),
-            sections.coefficient_table(names, cells, np.arange(len(names))),
-            sections.terms_table(list(ranked.index), stability, ""),
+            *self._overview([("Bootstrap", how)], alpha)[0],
+            *self._coefficient_tables(
+                printed,
+                lambda q: sections.estimate_cells(self._uncertainty.estimates(q, alpha), alpha),
+            ),
+            *[sections.terms_table(listed, stability, "")] * bool(listed),
         )
         caution = (
             "Every refit is shrunk like the fit itself, so these intervals show how much the "
             "estimates vary, and not their bias towards zero."
         )
         return Summary("Bootstrap of a PRESS model", tables, (sections.reading_note(spec), caution))
+
+    def _some_coefficients(self, to_user: Any) -> Quantity:
+        """Each refit has zeros of its own."""
+        return quantities.coefficients(self._fit.mixture, to_user, None)
 
     def _kept(self) -> dict[str, Any]:
         raise PressError("A bootstrap is not saved. Save the fit, or pickle the bootstrap.")

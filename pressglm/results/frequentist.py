@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,14 +15,16 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError, check_choice, warn
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options, check_whole
-from pressglm.inference import anova, diagnostics, wald
-from pressglm.inference.covariance import Covariance, Sandwich, covariance
-from pressglm.inference.drop import score_tests
+from pressglm.inference import anova, wald
+from pressglm.inference.analysis import Analysis
+from pressglm.inference.anova import Model
+from pressglm.inference.covariance import Covariance, times
+from pressglm.inference.implicit import too_large
 from pressglm.inference.resampling import Bootstrap
-from pressglm.inference.uncertainty import Delta
-from pressglm.model.objective import Objective
+from pressglm.inference.uncertainty import Delta, Estimates
+from pressglm.model.rows import Source
 from pressglm.parallel import map_tasks
-from pressglm.report import numbers, sections
+from pressglm.report import likelihood, sections
 from pressglm.report.document import Table
 from pressglm.report.summary import Summary
 from pressglm.results.bootstrap import BootstrapResults
@@ -74,11 +77,13 @@ class PressResults(LinearResults):
 
     def cov_params(self) -> pd.DataFrame:
         """The coefficients' covariance. It is singular, because they sum to zero over states."""
-        labels, jacobian = self._labels, self._coefficients.jacobian(self._fit.theta)
-        limits.check(
-            len(labels), 2 * limits.HESSIAN_PARAMETERS, "The number of coefficients", "Use bse."
-        )
-        return pd.DataFrame(jacobian @ (jacobian @ self._covariance.matrix).T, labels, labels)
+        labels, covariance = self._labels, self._solvable
+        what = "The number of coefficients"
+        limits.check(len(labels) ** 2, limits.DENSE_CELLS // 10, f"{what}, squared,", "Use bse.")
+        if covariance.failure:
+            return pd.DataFrame(np.nan, labels, labels)
+        jacobian = covariance.covered(self._coefficients.jacobian(self._fit.theta))
+        return pd.DataFrame(jacobian @ times(jacobian, covariance.matrix).T, labels, labels)
 
     def t_test(self, hypothesis: Any) -> Any:
         """Test each row of a hypothesis such as "state3:smoking = state1:smoking".
@@ -94,10 +99,9 @@ class PressResults(LinearResults):
 
     def wald_test_terms(self) -> pd.DataFrame:
         """For each term, the Wald test that all its coefficients are zero in all states."""
-        design = self._spec.design
-        position = {name: i for i, name in enumerate(design.terms)}
-        terms = {t: np.flatnonzero(design.user_term == position[t]) for t in design.tested_terms}
-        return wald.term_tests(self._wald, terms)
+        if self._is_large:
+            raise too_large(self._fit)
+        return self._term_tests(list(self._spec.design.tested_terms), self._covariance)
 
     def drop1(self) -> pd.DataFrame:
         """The calibrated test of each term: a score test at the fit without it. Report this one."""
@@ -142,7 +146,7 @@ class PressResults(LinearResults):
         """Refit on resampled rows, or clusters, with this J and the states aligned."""
         check_whole("draws", draws, 2)
         run = self._spec.options.running(seed, n_jobs, progress)
-        task = Bootstrap(self._problem, self._own_options, self._sample.clusters, self._fit, seed)
+        task = Bootstrap(self._problem, self._own_options, self._fit, seed)
         refits = map_tasks(task, range(draws), "bootstrap", run.n_jobs, run.progress)
         if failed := sum(not refit.converged for refit in refits):
             warn(f"{failed} of {draws} refits did not converge; they are kept where they stopped.")
@@ -154,91 +158,96 @@ class PressResults(LinearResults):
         """Fit again with changes, as in `update(". ~ . + age", J=4)`."""
         return PressResults(*fit_formula(*self._updated(formula, data, changes)))
 
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """The fit, its states, coefficients and terms, and whatever is wrong with it."""
-        spec, fit, failure = self._spec, self._fit, self._covariance.failure
-        sizes, means = self._state_estimates(alpha)
-        facts = [*sections.sample_facts(spec), *sections.fit_facts(spec, fit), *self._facts()]
-        tables = [Table("", (), tuple(facts), 2), sections.states_table(spec, sizes, means, alpha)]
-        notes = [*diagnostics.about_design(spec), *diagnostics.about_search(fit)]
-        notes += diagnostics.about_states(fit, sizes.value, self.nobs)
+    def summary(self, alpha: float = 0.05, terms: str | Sequence[str] | None = None) -> Summary:
+        """The fit, its states, coefficients and terms, and whatever is wrong with it.
+
+        A large model shows its leading terms. `terms` picks others, and gives them standard errors
+        even where the whole Hessian is too large.
+        """
+        spec, fit, covariance = self._spec, self._fit, self._covariance
+        criteria = {name: getattr(self, name) for name in ("llf", "llnull", "edf", "aic", "bic")}
+        tables, notes = self._overview(likelihood.facts(spec, fit, criteria, covariance), alpha)
+        failure = covariance.failure
         if self.J > 1:
-            estimates, names = self._coefficient_estimates(alpha), spec.design.column_names
-            cells = sections.estimate_cells(estimates, np.arange(len(estimates.value)), alpha)
-            tables.append(sections.coefficient_table(names, cells, np.arange(len(names))))
-            tables += [self._terms_table()] if spec.design.tested_terms else []
-            notes.insert(0, sections.reading_note(spec))
-            if fit.precision.any() and not failure:
-                notes.insert(1, sections.INTERVAL_NOTE)
-            notes += diagnostics.about_prior(spec, fit, self._covariance.matrix)
+            notes = likelihood.notes(spec, fit, covariance, self._plan["splits"]) + notes
+            listed, printed = self._layout(terms)
+            covariance = covariance if terms is None else self._solvable
+            errors, failure = Delta(fit.theta, covariance), covariance.failure
+            parts = self._coefficient_tables(
+                printed, lambda q: sections.estimate_cells(errors.estimates(q, alpha), alpha)
+            )
+            if listed:
+                parts.insert(len(parts) * (printed is None), self._terms_table(listed, covariance))
+            tables += parts
+        if failure and self._is_large:
+            failure += " For some terms' standard errors, name them: summary(terms=[...])."
         alerts = (f"No standard errors or tests: {failure}",) if failure else ()
-        title = f"Predictive state smoothing (PRESS) with {self.J} state{'s' * (self.J > 1)}"
-        return Summary(title, tuple(tables), tuple(notes), alerts)
+        return Summary(sections.title(self.J), tuple(tables), tuple(notes), alerts)
+
+    def _terms_table(self, listed: list[str], covariance: Covariance) -> Table:
+        position = {term: i for i, term in enumerate(self._spec.design.tested_terms)}
+        rows, (states, risk) = [position[term] for term in listed], self._importances
+        columns = {"importance": states[rows], "risk_importance": risk[rows]}
+        tests = self._term_tests(listed, covariance)
+        columns |= {name: tests[name].to_numpy() for name in ("statistic", "df", "pvalue")}
+        if self._plan["drop1"]:
+            columns["drop1"] = self._drop1[rows, 2]
+        return likelihood.terms(
+            self._spec, self._fit, pd.DataFrame(columns, listed), len(position) - len(rows)
+        )
+
+    def _term_tests(self, terms: list[str], covariance: Covariance) -> pd.DataFrame:
+        columns = self._spec.design.user_columns
+        valid = None if covariance.failure or self._fit.is_lasso else self._wald(covariance)
+        return wald.term_tests(valid, {term: columns[term] for term in terms})
 
     def _kept(self) -> dict[str, Any]:
-        return super()._kept() | {"covariance": plain(self._covariance), "drop1": self._drop1}
+        drop1 = self._drop1 if self._plan["drop1"] else None
+        own = {"covariance": plain(self._covariance), "drop1": drop1, "plan": self._plan}
+        return super()._kept() | own
 
     def _restore(self, kept: dict[str, Any]) -> None:
         super()._restore(kept)
-        self._covariance, self._drop1 = Covariance(**kept["covariance"]), kept["drop1"]
+        self._covariance, self._plan = Covariance(**kept["covariance"]), kept["plan"]
+        if kept["drop1"] is not None:
+            self._drop1 = kept["drop1"]
 
-    def _facts(self) -> sections.Facts:
-        fit = (
-            f"log-likelihood {self.llf:,.2f} (null {self.llnull:,.2f}); effective df "
-            f"{self.edf:.2f}; AIC {self.aic:,.1f}; BIC {self.bic:,.1f}"
-        )
-        errors = "inverse penalized Hessian"
-        if clusters := self._spec.census.n_clusters:
-            errors = f"cluster-robust sandwich, {clusters:,} clusters"
-        elif self._spec.options.cov_type == "robust":
-            errors = "robust sandwich"
-        return [("Fit", fit), *[("Errors", errors)] * (not self._covariance.failure)]
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self._problem, self._fit, self._spec.options)
 
-    def _terms_table(self) -> Table:
-        states, risk = self._importances
-        order = np.argsort(-states, kind="stable")
-        statistic, df, pvalue = self.wald_test_terms().to_numpy()[order].T
-        names = list(self._spec.design.tested_terms)
-        columns = {
-            "importance": [numbers.fixed(v, 3) for v in states[order]],
-            "on risk": [numbers.fixed(v, 3) for v in risk[order]],
-            "Wald chi2": [numbers.fixed(v) for v in statistic],
-            "df": [numbers.fixed(v, 0) for v in df + 0 * statistic],
-            "Wald p": [numbers.pvalue(v) for v in pvalue],
-            "drop1 p": [numbers.pvalue(v) for v in self._drop1[order, 2]],
-        }
-        note = "Report drop1, the calibrated test of a term. The Wald test is conservative."
-        if any(len(product.parts) > 1 for product in self._spec.design.products):
-            note += (
-                " For a term inside an interaction, drop1 tests its average effect, and Wald its "
-                "effect at zero or the reference level."
-            )
-        failed = self._covariance.failure
-        return sections.terms_table([names[i] for i in order], columns, "" if failed else note)
+    @cached_property
+    def _rows(self) -> Source:
+        return self._analysis.merged.rows
+
+    @cached_property
+    def _plan(self) -> dict[str, bool]:
+        """What the size of this fit allows."""
+        analysis = self._analysis
+        quick = analysis.drop1_is_quick(len(self._spec.design.tested_terms))
+        return {"large": analysis.is_large, "splits": analysis.splits, "drop1": quick}
+
+    @property
+    def _is_large(self) -> bool:
+        return self._plan["large"]
 
     @cached_property
     def _drop1(self) -> Array:
-        return self._score_tests(list(self._spec.design.tested_terms.values()))
-
-    def _score_tests(self, terms: list[Array]) -> Array:
-        if not self._fit.converged:
-            return np.full((len(terms), 3), np.nan)
-        columns, own = self._problem.columns, self._covariance
-        return score_tests(self._objective, self._fit, columns, terms, self._sandwich, own)
+        return self._analysis.drop1(list(self._spec.design.tested_terms.values()))
 
     @property
     def _own_options(self) -> Options:
         """Options that refit this model with the J that it has."""
-        return replace(self._spec.options, J=self.J)
+        return replace(self._spec.options, J=self.J, progress=False)
 
     @property
-    def _compared(self) -> anova.Model:
-        return anova.Model(
+    def _compared(self) -> Model:
+        return Model(
             self._sample,
             self._problem,
             self._own_options,
             self._fit,
-            lambda columns: self._score_tests([columns])[0],
+            lambda columns: self._analysis.drop1([columns])[0],
         )
 
     def _logistic(self) -> PressResults:
@@ -249,32 +258,36 @@ class PressResults(LinearResults):
         spec = replace(self._spec, formula=f"logistic: {self.formula}", options=options)
         return PressResults(spec, fit, self._sample)
 
-    @property
-    def _objective(self) -> Objective:
-        return Objective(self._fit.mixture, self._rows)
-
-    @property
-    def _sandwich(self) -> Sandwich | None:
-        if self._sample.clusters is not None:
-            return Sandwich(self._problem.rows, self._sample.clusters)
-        return Sandwich(self._rows, None) if self._spec.options.cov_type == "robust" else None
-
     @cached_property
     def _covariance(self) -> Covariance:
-        return covariance(self._objective, self._fit, self._problem.columns, self._sandwich)
+        return self._analysis.covariance
+
+    @property
+    def _solvable(self) -> Covariance:
+        return self._analysis.on_demand if self._is_large else self._covariance
 
     @property
     def _uncertainty(self) -> Delta:
-        return Delta(self._fit.theta, self._covariance)
+        return Delta(self._fit.theta, self._solvable)
 
     @property
-    def _wald(self) -> wald.Coefficients:
-        theta, matrix = self._fit.theta, self._covariance.matrix
+    def _quick_uncertainty(self) -> Delta:
+        return Delta(self._fit.theta, self._covariance)
+
+    def _coefficient_estimates(self, alpha: float) -> Estimates:
+        if self._is_large:
+            raise too_large(self._fit)
+        return super()._coefficient_estimates(alpha)
+
+    def _wald(self, covariance: Covariance) -> wald.Coefficients:
+        theta, matrix = self._fit.theta, covariance.matrix
         return wald.Coefficients(
             self._labels, self._coefficients.jacobian(theta), theta, matrix, self.J
         )
 
     def _testable(self) -> wald.Coefficients:
-        if self._covariance.failure:
-            raise PressError(f"There is no valid test: {self._covariance.failure}")
-        return self._wald
+        if self._fit.is_lasso:
+            raise PressError("A Wald test is not valid after the lasso's selection. Use drop1().")
+        if failure := self._solvable.failure:
+            raise PressError(f"There is no valid test: {failure}")
+        return self._wald(self._solvable)

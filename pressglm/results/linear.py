@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from pressglm.arrays import Array
+from pressglm.errors import PressError, suggest
 from pressglm.inference import quantities
 from pressglm.inference.uncertainty import Estimates, Quantity
+from pressglm.report import sections
+from pressglm.report.document import Table
 from pressglm.results.base import Results
+from pressglm.results.effects import as_names
+
+_MOST_COEFFICIENTS, _TOP_TERMS = 400, 20
 
 
 class LinearResults(Results):
@@ -38,7 +46,44 @@ class LinearResults(Results):
 
     @cached_property
     def _coefficients(self) -> Quantity:
-        return quantities.coefficients(self._fit.mixture, self._spec.design.to_user)
+        return self._some_coefficients(self._spec.design.to_user)
+
+    def _some_coefficients(self, to_user: sparse.csr_array) -> Quantity:
+        elastic = self._fit.elastic
+        return quantities.coefficients(self._fit.mixture, to_user, elastic and elastic.zeros)
+
+    def _layout(self, terms: str | Sequence[str] | None) -> tuple[list[str], list[str] | None]:
+        """For a summary: the terms to list, and those whose coefficients to print (None: all)."""
+        design, ranked = self._spec.design, self._ranked_terms
+        if terms is not None:
+            for name in (named := as_names(terms)):
+                if name not in design.terms:
+                    raise PressError(f"{name!r} is not a term. {suggest(name, design.terms)}")
+            return [term for term in ranked if term in named], named
+        if len(design.column_names) * self.J <= _MOST_COEFFICIENTS:
+            return ranked, None
+        top = ranked[:_TOP_TERMS]
+        widths = np.cumsum([len(design.user_columns[term]) for term in top])
+        return top, top[: np.searchsorted(widths * self.J, _MOST_COEFFICIENTS // 3, "right")]
+
+    def _coefficient_tables(
+        self,
+        terms: list[str] | None,
+        cells: Callable[[Quantity], dict[str, list[str]]],
+    ) -> list[Table]:
+        design = self._spec.design
+        if terms is None:
+            return [sections.coefficient_table(design.column_names, cells(self._coefficients))]
+        if not terms:
+            return []
+        shown = np.concatenate([design.user_columns[term] for term in terms])
+        names = [design.column_names[k] for k in shown]
+        note = f"These are {len(names):,} of the {len(design.column_names):,} columns in params."
+        return [
+            sections.coefficient_table(
+                names, cells(self._some_coefficients(design.to_user[shown])), note
+            )
+        ]
 
     def _coefficient_estimates(self, alpha: float) -> Estimates:
         return self._uncertainty.estimates(self._coefficients, alpha)

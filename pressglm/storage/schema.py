@@ -15,7 +15,7 @@ from scipy import sparse
 from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
-from pressglm.fitting.problem import Fit, Search
+from pressglm.fitting.problem import Elastic, Fit, Search
 from pressglm.formula.design import Design
 from pressglm.formula.expressions import Expression
 from pressglm.formula.factors import Factor
@@ -46,14 +46,15 @@ def encode(spec: Specification, fit: Fit) -> Plain:
         "options": plain(options),
         "family": {"kind": kind, **plain(family)},
         "states": fit.mixture.n_states,
-        "fit": plain(fit, "mixture")
+        "elastic": fit.elastic and plain(fit.elastic) | {"zeros": fit.elastic.zeros.astype(int)},
+        "fit": plain(fit, "mixture", "elastic")
         | {"search": plain(fit.search) | {"path": list(fit.search.path.items())}},
     }
 
 
 def decode(saved: Plain) -> tuple[Specification, Fit]:
     design = _decode_design(saved["design"])
-    census = _tuples(saved["census"]) | {"missing": dict(saved["census"]["missing"])}
+    census: Plain = _tuples(saved["census"]) | {"missing": dict(saved["census"]["missing"])}
     response, options = Response(**_tuples(saved["response"])), Options(**saved["options"])
     spec = Specification(saved["formula"], design, response, Census(**census), options)
     family = _FAMILIES[saved["family"].pop("kind")](**saved["family"])
@@ -61,6 +62,8 @@ def decode(saved: Plain) -> tuple[Specification, Fit]:
     mixture = Mixture(family, saved["states"], len(design.kept))
     search = saved["fit"].pop("search")
     fit = Fit(mixture, **saved["fit"], search=Search(**search | {"path": dict(search["path"])}))
+    if elastic := saved["elastic"]:
+        fit = replace(fit, elastic=Elastic(**elastic | {"zeros": elastic["zeros"].astype(bool)}))
     if fit.theta.shape != (mixture.n_params,) or design.shift.shape != design.kept.shape:
         raise ValueError("its arrays do not fit together")
     return spec, fit
@@ -96,7 +99,8 @@ def _decode_design(saved: Plain) -> Design:
     data, rows, columns = saved["to_user"]
     shape = len(saved["column_names"]), len(saved["kept"])
     to_user = sparse.csr_array((data, (rows, columns)), shape=shape)
-    return Design(**_tuples(saved) | {"factors": factors, "products": products, "to_user": to_user})
+    built: Plain = {"factors": factors, "products": products, "to_user": to_user}
+    return Design(**_tuples(saved) | built)
 
 
 def _encode_factor(factor: Factor) -> Plain:
@@ -131,7 +135,7 @@ def _foreign(expression: Expression) -> str | None:
 def _encode_part(part: Part) -> Plain:
     if part.basis is None:
         return plain(part, "basis")
-    return {"factor": part.factor, "one_hot": len(part.basis) == part.basis.shape[1]}
+    return {"factor": part.factor, "one_hot": part.one_hot}
 
 
 def _decode_part(saved: Plain, factors: tuple[Factor, ...]) -> Part:

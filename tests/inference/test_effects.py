@@ -89,7 +89,9 @@ def test_every_gradient_matches_finite_differences(d):
     for quantity in (
         res._sizes,
         quantities.state_means(mixture, "share"),
-        quantities.predictions(mixture, Block.of(res._sample.x[:5]), np.arange(3), "logit"),
+        quantities.predictions(
+            mixture, Block.of(res._sample.x.rows(slice(5))), np.arange(3), "logit"
+        ),
         effect(*sides, 0, False),
         effect(*sides, 0.25, True),
     ):

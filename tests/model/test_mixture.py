@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from pressglm.matrix import Matrix
 from pressglm.model.families import Categorical
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
@@ -15,7 +16,9 @@ shapes = st.tuples(st.integers(1, 5), st.integers(2, 4), st.integers(1, 4), st.i
 def case(states, classes, columns, seed, n=12):
     rng = np.random.default_rng(seed)
     mixture = Mixture(Categorical(rng.dirichlet(np.full(classes, 5)), 1.0), states, columns)
-    rows = Rows(rng.normal(size=(n, columns)), rng.integers(classes, size=n), rng.uniform(1, 3, n))
+    rows = Rows(
+        Matrix(rng.normal(size=(n, columns))), rng.integers(classes, size=n), rng.uniform(1, 3, n)
+    )
     theta = rng.normal(size=mixture.n_params)
     return Objective(mixture, rows), theta, mixture.spread(rng.random((1, columns)))
 
@@ -60,7 +63,7 @@ def test_one_row_by_hand():
     mixture = Mixture(family, 2, 1)
     phi = family.phi_of(np.array([[0.8, 0.2], [0.4, 0.6]]))
     theta = mixture.pack(np.log([[1.0], [3.0]]), phi)[None]
-    block = Block(np.ones((1, 1)), np.array([1]), np.ones(1))
+    block = Block(Matrix(np.ones((1, 1))), np.array([1]), np.ones(1))
     value, slope, hessian = mixture.loss(theta, block, 2)
     assert_allclose(value, np.log(2))
     assert_allclose(slope[0, 0], 0.15 * np.sqrt(2))
@@ -71,7 +74,7 @@ def test_one_row_by_hand():
 def test_batches_blocks_and_merged_rows_change_nothing():
     objective, theta, _ = case(3, 3, 2, 0, n=19_000)
     rows, mixture = objective.rows, objective.mixture
-    rows = Rows(rows.x.round(), rows.y, rows.weight)
+    rows = Rows(Matrix(rows.x.values.round()), rows.y, rows.weight)
     thetas = np.array([theta, -theta])
     whole = Block(rows.x, rows.y, rows.weight)
     expected = [mixture.loss(t[None], whole, 2)[2][0] for t in thetas]

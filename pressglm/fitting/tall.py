@@ -1,0 +1,135 @@
+"""Many rows: search on a subsample, then tune and converge on all.
+
+With that many rows the log-likelihood is as good as quadratic near its optimum, so the scale is
+chosen on that quadratic, with no further pass over the data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pressglm.arrays import Array, inverse
+from pressglm.fitting.evidence import climb, curvature, log_evidence
+from pressglm.fitting.gaussian import settle
+from pressglm.fitting.newton import Solution, newton
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.quasi_newton import Descent, Preconditioner, lbfgs
+from pressglm.model.objective import Objective
+from pressglm.model.rows import Sums
+
+_FEWEST_ROWS, _ROWS_PER_PARAMETER, _MOST_ROWS = 6000, 50, 100_000
+_WORTH_IT = 3
+_PRIOR_SHARE, _CLEAR_LEAD = 0.5, 5.0
+_STEPS = 60
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Quadratic(Objective):
+    """The loss expanded to second order around `centre`."""
+
+    centre: Array
+    value: float
+    gradient: Array
+    hessian: Array
+
+    def loss(self, theta: Array, order: int) -> Sums:
+        step = theta - self.centre
+        gradient = self.gradient + step @ self.hessian
+        value = self.value + np.einsum("mi,mi->m", step, gradient + self.gradient) / 2
+        return (value, gradient, self.information(theta))[: order + 1]
+
+    def information(self, theta: Array) -> Array:
+        return np.repeat(self.hessian[None], len(theta), axis=0)
+
+
+def search_size(n_params: int) -> int:
+    return max(_FEWEST_ROWS, _ROWS_PER_PARAMETER * n_params)
+
+
+def is_tall(objective: Objective) -> bool:
+    return objective.rows.n_rows > _WORTH_IT * search_size(objective.mixture.n_params)
+
+
+def fit_tall(
+    problem: Problem, n_states: int, fit_small: Callable[[Problem], Fit], tunes: bool
+) -> Fit:
+    """`fit_small` fits a subsample. If the fit `tunes` its scale, that is done again on all rows."""
+    objective = problem.objective(n_states)
+    size = search_size(objective.mixture.n_params)
+    while True:
+        small = problem.subsample(size)
+        fit = fit_small(small)
+        theta, penalty = objective.free(fit.theta), objective.mixture.spread(fit.precision)
+        information = small.objective(n_states).information(theta[None])[0]
+        size *= 4
+        clear = (fit.search.rival or np.inf) > _CLEAR_LEAD and is_pinned(
+            objective, fit, information
+        )
+        if clear or size > min(_MOST_ROWS, problem.rows.n_rows):
+            break
+    scaled_up = information * (problem.rows.nobs / small.rows.nobs)
+    prior = objective.prior_hessian(theta[None], penalty[None])[0]
+    found = _converge(objective, theta, penalty, scaled_up + prior, 1e-3 if tunes else 1e-9)
+    if tunes:
+        information = objective.information(found.theta[None])[0]
+        quadratic = expanded(objective, found.theta, penalty, information, found)
+        path = climb(quadratic, problem.columns, found.theta, fit.scale or 1.0)
+        tuned = settle(quadratic, problem.columns, path.theta, path, fit.search)
+        fit, penalty = tuned, objective.mixture.spread(tuned.precision)
+        theta = objective.free(tuned.theta)
+        found = _converge(
+            objective, theta, penalty, curvature(quadratic, theta[None], penalty[None])[0], 1e-6
+        )
+    elif fit.search.evidence is not None:
+        solution = Solution(found.theta[None], np.array([found.value]), np.array([True]))
+        evidence = float(log_evidence(objective, solution, penalty)[0])
+        fit = replace(fit, search=replace(fit.search, evidence=evidence))
+    loss = found.value - objective.priors(found.theta[None], penalty[None], 0)[0][0]
+    fit = replace(fit, mixture=objective.full_mixture, theta=objective.full(found.theta))
+    return replace(fit, loss=float(loss), converged=found.converged)
+
+
+def is_pinned(objective: Objective, fit: Fit, information: Array) -> bool:
+    """Whether the data, not the prior, determine every state."""
+    penalty = objective.mixture.spread(fit.precision)
+    prior = objective.prior_hessian(objective.free(fit.theta)[None], penalty[None])[0]
+    covariance = inverse(information + prior)
+    if covariance is None:
+        return False
+    return bool(
+        (covariance * prior).sum(axis=1)[objective.mixture.n_coef :].max(initial=0) < _PRIOR_SHARE
+    )
+
+
+def expanded(
+    objective: Objective,
+    theta: Array,
+    penalty: Array,
+    information: Array,
+    at: Descent | None = None,
+) -> Quadratic:
+    """The quadratic around `theta`, which is the exact optimum unless `at` says how near."""
+    value, gradient = (part[0] for part in objective.priors(theta[None], penalty[None], 1))
+    return Quadratic(
+        objective.mixture,
+        objective.rows,
+        centre=theta,
+        value=(at.value if at else 0.0) - value,
+        gradient=(at.gradient if at else 0.0) - gradient,
+        hessian=information,
+    )
+
+
+def _converge(
+    objective: Objective, theta: Array, penalty: Array, guess: Array, tol: float
+) -> Descent:
+    """Gradient passes, steered by a `guess` of the Hessian; exact ones if the guess is too poor."""
+    found = lbfgs(objective, theta, penalty, Preconditioner.of(guess), tol, max_steps=_STEPS)
+    if found.converged:
+        return found
+    solution = newton(objective, found.theta[None], penalty, tol)
+    value, gradient = objective.penalized(solution.theta, penalty[None], 1)
+    return Descent(solution.theta[0], value[0], gradient[0], bool(solution.converged[0]))
