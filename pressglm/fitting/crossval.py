@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.fitting.elastic import Net, Point, solve
+from pressglm.fitting.elastic import Net, Point, settle_sizes, solve
 from pressglm.fitting.folds import fold_weights
 from pressglm.fitting.gaussian import fit_given_scale
 from pressglm.fitting.problem import Elastic, Fit, Problem, Search
@@ -21,6 +21,7 @@ _L1_STEP, _L2_STEP, _MOST_STEPS = 0.8, 0.5, 40
 _MIXES = (0.0, 0.5, 5.0)  # l2 / l1, when both are chosen.
 _PATIENCE = 3
 _MOST_GUIDED_PARAMETERS, _GUIDE_EVERY = 200, 4
+_BETTER = 0.1
 _WORTH_THREADS = 2_000_000
 
 
@@ -72,13 +73,17 @@ class Walker:
 
     def advance(self, l1: float, l2: float, last: bool = False) -> Point:
         net = replace(self.net, l1=l1, l2=l2)
-        tol = TOLERANCE if last else max(TOLERANCE, 0.01 * l1, min(1e-4, 0.01 * l2))
-        point = solve(net, self.point, tol)
+        tol = max(TOLERANCE, 0.01 * l1, min(1e-4, 0.01 * l2))
+        # On the way, the sizes lag one step behind.
+        point = solve(net, replace(self.point, sizes=net.sizes(self.point)), tol)
         stuck = net.problem.kernel and not point.coef[:, net.problem.columns.group >= 0].any()
         if self.guide is not None and (last or stuck or self.steps % _GUIDE_EVERY == 0):
-            other = solve(net, self.guide, tol)
-            if other.value < point.value - 1e-9 and other.violation < max(tol, point.violation):
+            other = solve(net, replace(self.guide, sizes=net.sizes(self.guide)), tol)
+            other = solve(net, replace(other, sizes=net.sizes(other)), tol)
+            if other.value < point.value - _BETTER / net.objective.rows.nobs:
                 point = other
+        if last:
+            point = settle_sizes(net, point, TOLERANCE)
         self.point, self.steps = point, self.steps + 1
         return point
 

@@ -12,10 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pressglm.arrays import Array, contrasts, diagonal
-from pressglm.fitting.problem import INTERCEPT_SD, Problem
+from pressglm.fitting.problem import Problem
 from pressglm.fitting.proximal import minimize_quadratic, shrink
 from pressglm.model.objective import Objective
 
+SAME_SIZES = 1e-6
+
+_INTERCEPT_SD = 1.0
+_SIZE_STEPS = 25
 _MOST_NEWTON_PARAMETERS = 600
 _FEWEST_NEW_COLUMNS = 20
 _ROUNDS, _NEWTON_STEPS, _GRADIENT_STEPS = 40, 60, 500
@@ -47,9 +51,9 @@ class Net:
 
     @property
     def precision(self) -> Array:
-        """Free states keep the intercepts' wide prior, without which an idle one would vanish."""
+        """Free states get a prior on the intercepts, without which an idle one would vanish."""
         fixed = not self.objective.full_mixture.family.n_params
-        return (self.problem.columns.group < 0) * (0.0 if fixed else INTERCEPT_SD**-2)
+        return (self.problem.columns.group < 0) * (0.0 if fixed else _INTERCEPT_SD**-2)
 
     def on(self, columns: Array) -> Net:
         problem = self.problem.on(columns)
@@ -102,11 +106,32 @@ class Net:
         return np.concatenate([in_states, array[mixture.n_coef :]])
 
 
+def settle_sizes(net: Net, point: Point, tol: float) -> Point:
+    """Solve until the sizes in the penalty are the solution's own.
+
+    There may be no such solution: a strong lasso moves the coefficients to whichever of two like
+    states is smaller, and so makes it the larger. Then all states are weighted equally.
+    """
+    tried: list[Array] = []
+    gaps: list[Array] = []
+    for _ in range(_SIZE_STEPS):
+        point = solve(net, point, tol)
+        tried.append(point.sizes)
+        gaps.append(net.sizes(point) - point.sizes)
+        if np.abs(gaps[-1]).max() < SAME_SIZES:
+            return point
+        # Anderson's extrapolation, from as many past steps as there are free sizes.
+        moves, changes = (np.diff(past[-len(point.sizes) :], axis=0).T for past in (tried, gaps))
+        step = gaps[-1] - (moves + changes) @ np.linalg.lstsq(changes, gaps[-1], rcond=1e-3)[0]
+        if (np.abs(step) > point.sizes / 2).any():
+            step = gaps[-1] / 2
+        point = replace(point, sizes=point.sizes + step)
+    return solve(net, replace(point, sizes=np.full(len(point.sizes), 1 / len(point.sizes))), tol)
+
+
 def solve(net: Net, point: Point, tol: float) -> Point:
-    """From a warm start to a point whose violation, over all columns, is below `tol`."""
+    """With the sizes held, from a warm start to a violation below `tol` over all columns."""
     for left in reversed(range(_ROUNDS)):
-        if point.violation == np.inf:
-            point = replace(point, sizes=net.sizes(point))
         value, gradient = net.smooth(point, 1)
         each, worst = net.violations(point, gradient)
         if worst < tol or not left:
@@ -118,7 +143,7 @@ def solve(net: Net, point: Point, tol: float) -> Point:
         few = len(columns) * (len(point.coef) - 1) <= _MOST_NEWTON_PARAMETERS
         part = replace(point, coef=point.coef[:, columns].copy())
         part = (_newton if few else _accelerated)(net.on(columns), part, tol / 2)
-        point = replace(part, coef=np.zeros_like(point.coef), violation=0.0)
+        point = replace(part, coef=np.zeros_like(point.coef))
         point.coef[:, columns] = part.coef
     return replace(point, value=value + net.cost(point.coef, point.sizes), violation=worst)
 
@@ -133,11 +158,11 @@ def _moved(point: Point, flat: Array) -> Point:
 
 
 def _newton(net: Net, point: Point, tol: float) -> Point:
-    """Damped proximal Newton steps. The sizes follow the coefficients between steps."""
+    """Damped proximal Newton steps."""
     value, gradient, hessian = net.smooth(point, 2)
     damping, k, sizes = 0.0, point.coef.size, point.sizes
-    for step in range(_NEWTON_STEPS):
-        bound, ridge = net.weights(sizes)
+    bound, ridge = net.weights(sizes)
+    for _ in range(_NEWTON_STEPS):
         start, slope, bend = _flat(point), gradient.copy(), hessian.copy()
         slope[:k] += (ridge * point.coef).ravel()
         diagonal(bend)[:k] += ridge.ravel()
@@ -152,11 +177,9 @@ def _newton(net: Net, point: Point, tol: float) -> Point:
             continue
         value, gradient, hessian = sums
         damping = damping / 5 if damping > 1e-6 else 0.0
-        point = replace(trial, sizes=net.sizes(trial))
+        point = trial
         if net.violations(point, gradient)[1] < tol:
             break
-        # Sizes that have not settled by now are swinging.
-        sizes = point.sizes if step < 10 else (sizes + point.sizes) / 2
     return point
 
 
@@ -182,5 +205,4 @@ def _accelerated(net: Net, point: Point, tol: float) -> Point:
         last, ahead = new, new + run / (run + 3) * (new - last)
         if np.abs(move).max() < tol * min(rate, 1):
             break
-    point = _moved(point, last)
-    return replace(point, sizes=net.sizes(point))
+    return _moved(point, last)

@@ -14,7 +14,7 @@ from pressglm.model.objective import Objective
 ROUGH, EXACT = 1e-2, 1e-9
 STUDENT_DF = 3.0
 
-_WIDEST = 4  # Scales run from 2**-4 to 2**4 in doublings.
+_WIDEST = 4  # Scales run up to 2**4, in doublings.
 _GIVE_UP = 2.0
 _STUDENT_STEPS, _CENTRE_STEPS = 3, 5
 _TYPICAL_SCALE = 0.5
@@ -27,6 +27,10 @@ class ScalePath:
     curve: dict[float, float]
     scale: float
     theta: Array
+
+    @property
+    def height(self) -> float:
+        return max(self.curve.values())
 
 
 def curvature(objective: Objective, theta: Array, penalty: Array) -> Array:
@@ -58,19 +62,20 @@ def climb(objective: Objective, columns: Columns, theta: Array, scale: float) ->
         evidence.update(zip(starts, found, strict=True))
         thetas.update(zip(starts, solution.theta, strict=True))
 
-    middle = round(np.log2(scale))
-    starts = {k: theta for k in (middle - 1, middle, middle + 1) if abs(k) <= _WIDEST}
+    grid = range(_narrowest(objective), _WIDEST + 1)
+    middle = max(round(np.log2(scale)), grid[0])
+    starts = {k: theta for k in (middle - 1, middle, middle + 1) if k in grid}
     while starts:
         solve(starts, ROUGH)
         ends = ((min(evidence), -1), (max(evidence), 1))
         starts = {
             k + step: thetas[k]
             for k, step in ends
-            if abs(k + step) <= _WIDEST and evidence[k] > max(evidence.values()) - _GIVE_UP
+            if k + step in grid and evidence[k] > max(evidence.values()) - _GIVE_UP
         }
     best = max(evidence, key=evidence.__getitem__)
     peak = float(best)
-    if abs(best) < _WIDEST:
+    if best in grid[1:-1]:
         # Exact optima around the peak make the scale the same from any start.
         solve({k: thetas[k] for k in (best - 1, best, best + 1)}, EXACT)
         below, at, above = (evidence[best + k] for k in (-1, 0, 1))
@@ -105,7 +110,7 @@ def adapt_terms(
         size = np.bincount(group, slopes * square / columns.unit**2)
         for _ in range(_CENTRE_STEPS):
             own = np.sqrt((STUDENT_DF * scale**2 + size) / (STUDENT_DF + np.maximum(determined, 0)))
-            scale = max(np.mean(own[terms] ** -2) ** -0.5, 2.0**-_WIDEST)
+            scale = max(np.mean(own[terms] ** -2) ** -0.5, 2.0 ** _narrowest(objective))
         precision = columns.precision(own[group])
         solution = newton(objective, solution.theta, mixture.spread(precision), ROUGH)
     return solution, precision
@@ -117,3 +122,8 @@ def log_hyperprior(scale: Array | float) -> Array:
     """
     density: Array = -np.log1p((scale / _TYPICAL_SCALE) ** 2)
     return density
+
+
+def _narrowest(objective: Objective) -> int:
+    """The log2 of a scale too small for this many observations to tell from zero."""
+    return min(-4, -int(np.ceil(np.log2(objective.rows.nobs) / 2)))

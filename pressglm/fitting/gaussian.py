@@ -22,24 +22,38 @@ from pressglm.fitting.starts import cold_starts, split_starts
 from pressglm.model.objective import Objective
 
 _COLD_STARTS, _LATER_STARTS, _ROUNDS = 4, 4, 3
+_TIGHT = 0.25
+_NEAR, _HOPELESS = 0.1, 10.0  # In log evidence.
 _SAME_OPTIMUM = 0.02
 _FLAT = 1e-7
 
 
 def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
-    """The default fit. Cold starts at scale 1 find a basin; at the best scale, others test it."""
+    """The default fit. Of several optima, it takes the one with the most evidence.
+
+    The path up from a tight prior holds the plainest fit. Cold starts at scale 1 look for others,
+    and at the best scale, new starts challenge the leader.
+    """
     objective, columns = problem.objective(n_states), problem.columns
-    if not objective.mixture.n_coef or columns.group.max() < 0:
+    mixture = objective.mixture
+    if not mixture.n_coef or columns.group.max() < 0:
         return fit_given_scale(problem, n_states, 1.0)
-    found, scale = _from_cold(problem, objective, 1.0), 1.0
-    search = _search(found)
+    starts = _cold(problem, objective)
+    path, search = climb(objective, columns, starts[0], _TIGHT), Search()
+    if len(starts) > 1:
+        found = _ranked(objective, columns, starts[1:], 1.0, by_evidence=True)
+        levels, known = log_hyperprior(1.0) - found.value, path.curve.get(1.0, -np.inf)
+        search = Search(len(starts), 1 + int((np.abs(levels - known) < _NEAR).sum()))
+        if levels.max() > max(known + _NEAR, path.height - _HOPELESS):
+            other = climb(objective, columns, found.best, 1.0)
+            if other.height > path.height + _NEAR:
+                path, search = other, replace(_search(found), starts=len(starts))
     for batch in range(1, _ROUNDS + 1):
-        path = climb(objective, columns, found.best, scale)
-        scale = path.scale
-        found, search, settled = _challenge(problem, objective, path.theta, scale, search, batch)
-        if settled:
+        found, search, held = _challenge(problem, objective, path.theta, path.scale, search, batch, True)
+        if held:
             break
-    return settle(objective, columns, found.best, path, search)
+        path = climb(objective, columns, found.best, path.scale)
+    return settle(objective, columns, found.theta[0] if held else path.theta, path, search)
 
 
 def settle(
@@ -65,7 +79,7 @@ def fit_given_scale(problem: Problem, n_states: int, scale: float) -> Fit:
     """Every scaled coefficient has prior sd `scale`."""
     objective, precision = problem.objective(n_states), problem.columns.precision(scale)
     # Cold starts at a tight or loose prior miss optima that the way from scale 1 leads to.
-    found = _from_cold(problem, objective, 1.0)
+    found = _ranked(objective, problem.columns, _cold(problem, objective), 1.0)
     search = _search(found)
     for batch in range(1, _ROUNDS + 1):
         found, search, settled = _challenge(problem, objective, found.best, scale, search, batch)
@@ -79,7 +93,7 @@ def fit_given_scale(problem: Problem, n_states: int, scale: float) -> Fit:
 def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     """The plain MLE of eq. 21. It has not converged if it runs off to infinity or is not unique."""
     objective, none = problem.objective(n_states), np.zeros(problem.rows.n_columns)
-    near = _from_cold(problem, objective, 1.0)
+    near = _ranked(objective, problem.columns, _cold(problem, objective), 1.0)
     found = newton(objective, near.theta, objective.mixture.spread(none), 1e-4, max_steps=200)
     fit = finish(objective, found.best, none, None, _search(found))
     return checked_for_flatness(objective, fit)
@@ -105,14 +119,33 @@ def finish(
     return Fit(objective.full_mixture, theta, precision, scale, loss, converged, search)
 
 
-def _from_cold(problem: Problem, objective: Objective, scale: float) -> Solution:
-    starts = cold_starts(problem, objective.mixture, 1 if objective.is_convex else _COLD_STARTS)
-    penalty = objective.mixture.spread(problem.columns.precision(scale))
-    return newton(objective, starts, penalty, ROUGH / 10)
+def _cold(problem: Problem, objective: Objective) -> Array:
+    return cold_starts(problem, objective.mixture, 1 if objective.is_convex else _COLD_STARTS)
+
+
+def _ranked(
+    objective: Objective, columns: Columns, starts: Array, scale: float, by_evidence: bool = False
+) -> Solution:
+    """The optima from some starts. `by_evidence` makes their value minus the log evidence."""
+    penalty = objective.mixture.spread(columns.precision(scale))
+    found = newton(objective, starts, penalty, ROUGH / 10)
+    if not by_evidence:
+        return found
+    # One evidence for each distinct optimum, so that rounding can't tell equal ones apart.
+    first = (np.abs(found.value[:, None] - found.value) < _SAME_OPTIMUM).argmax(axis=1)
+    distinct, member = np.unique(first, return_inverse=True)
+    each = Solution(found.theta[distinct], found.value[distinct], found.converged[distinct])
+    return replace(found, value=-log_evidence(objective, each, penalty)[member])
 
 
 def _challenge(
-    problem: Problem, objective: Objective, lead: Array, scale: float, search: Search, batch: int
+    problem: Problem,
+    objective: Objective,
+    lead: Array,
+    scale: float,
+    search: Search,
+    batch: int,
+    by_evidence: bool = False,
 ) -> tuple[Solution, Search, bool]:
     """Optima from `lead` and from new starts, the tally so far, and whether `lead` held."""
     mixture, starts = objective.mixture, lead[None]
@@ -120,7 +153,7 @@ def _challenge(
         starts = np.vstack([lead, split_starts(problem, mixture, lead, _LATER_STARTS, batch)])
     elif not objective.is_convex:
         starts = np.vstack([lead, cold_starts(problem, mixture, _LATER_STARTS // 2, batch)])
-    found = newton(objective, starts, mixture.spread(problem.columns.precision(scale)), ROUGH / 10)
+    found = _ranked(objective, problem.columns, starts, scale, by_evidence)
     new, held = _search(found), found.value[0] < found.value.min() + _SAME_OPTIMUM
     agreeing = new.agreeing + (search.agreeing - 1) * held
     return found, Search(search.starts + new.starts - 1, int(agreeing), new.rival), bool(held)

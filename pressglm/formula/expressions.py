@@ -84,6 +84,8 @@ def freeze(
         return Expression(name, code, columns), None
     try:
         tree = ast.parse(code.strip(), mode="eval").body
+        if any(isinstance(node, ast.Starred | ast.NamedExpr) for node in ast.walk(tree)):
+            raise SyntaxError("* and := have no place in a term")
         freezer = _Freezer(name, columns, context)
         tree, categorize = freezer.unwrap(tree)
         tree = freezer.visit(tree)

@@ -38,12 +38,17 @@ def about_design(spec: Specification) -> list[str]:
 
 
 def about_states(fit: Fit, sizes: Array, nobs: float) -> list[str]:
-    """Empty states and twins."""
+    """Empty states, twins, and sizes that would not settle."""
     notes = []
     empty = np.flatnonzero((sizes * nobs < _EMPTY_ROWS) & (sizes < _EMPTY_SHARE))
     if len(empty):
         names = _some([f"state{j + 1}" for j in empty])
         notes.append(f"Nearly empty, with the weight of under 5 rows: {names}. Try a smaller J.")
+    if fit.elastic is not None and np.abs(fit.elastic.sizes - sizes).max() > 1e-4:
+        notes.append(
+            "The elastic net weights the states equally here: weighted by their own sizes, two of "
+            "them kept trading places. A smaller J or l1 may avoid that."
+        )
     overlap = fit.mixture.family.overlap(fit.phi, fit.phi)
     alike = [
         f"state{a + 1} and state{b + 1}"
@@ -65,7 +70,7 @@ def about_search(fit: Fit) -> list[str]:
         return []
     return [
         f"The starts disagree: {search.agreeing} of {search.starts} reached this optimum, and the "
-        f"next is {search.rival:.2f} lower in penalized log-likelihood. Standard errors describe "
+        f"next is {search.rival:.2f} log-likelihood units behind. Standard errors describe "
         "this one alone; compare another seed, or a smaller J."
     ]
 

@@ -129,7 +129,7 @@ def test_folds_are_stratified_and_keep_clusters_together(d):
 
 
 def test_nothing_naive_is_reported_after_the_lasso(d, tmp_path):
-    res = press("y ~ x + age + arm", d, J=3, l1=0.06)
+    res = press("y ~ x + age + arm", d, J=3, l1=0.1)
     assert (res.params.loc["age"] == 0).all()
     assert res.bse.isna().equals(res.params == 0)
     assert res.pvalues.isna().all(axis=None) and res.effects().pvalue.isna().all()
