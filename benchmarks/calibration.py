@@ -1,12 +1,13 @@
-"""Size, power and coverage of the default fit, tuned afresh in every run, beside logistic regression.
+"""Size, power and coverage with the tuning repeated in every run, beside logistic regression.
 
-    python benchmarks/calibration.py [--runs 1000] [--only TEXT]
+    python benchmarks/calibration.py [--runs 500] [--only TEXT] [--keep FOLDER]
 
 Prints the Markdown tables of docs/calibration.md.
 """
 
 import argparse
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,11 @@ from pressglm import press
 
 TRUTHS = ("null", "logistic", "press", "neither")
 CELLS = [
+    *(Cell(truth, 470, J="auto") for truth in TRUTHS),
+    Cell("press", 200, J="auto"),
+    Cell("press", 3000, J="auto"),
+    Cell("logistic", 470, J="auto", K=3),
+    Cell("press", 470, J="auto", K=3),
     *(Cell(truth, n) for truth in TRUTHS for n in (200, 470, 3000)),
     *(Cell(truth, 470, J=5) for truth in TRUTHS),
     Cell("press", 3000, J=5),
@@ -38,6 +44,10 @@ CELLS = [
     Cell("null", 470, twist="rare"),
     Cell("logistic", 470, twist="rare"),
     Cell("logistic", 3000, twist="rare"),
+    Cell("press", 470, twist="kernel"),
+    Cell("logistic", 470, J=2, twist="lasso"),
+    Cell("logistic", 470, J=2, twist="wide"),
+    Cell("press", 20_000),
 ]
 RISK_ROWS = 20
 
@@ -70,8 +80,17 @@ def covered(low, high, truth):
 def run(cell, seed):
     """What one simulated study rejects at 5% and covers at 95%."""
     frame, nulls = cell.draw(seed), cell.null_terms
-    res = press(cell.formula, frame, cell.J, cluster="site" if cell.twist == "clustered" else None)
-    drop1, z = res.drop1()["pvalue"], res.pvalues
+    res = press(cell.formula, frame, **cell.options, n_jobs=1)
+    drop1 = res.drop1()["pvalue"]
+    if "l1" in cell.options:
+        # Sample splitting tests only the terms that its first half chose.
+        looked_at = drop1[nulls].dropna()
+        return {
+            "drop1": (looked_at < 0.05).mean(),
+            "x2 drop1": drop1["x2"] < 0.05,
+            "x3 drop1": drop1["x3"] < 0.05,
+        }
+    z = res.pvalues
     with warnings.catch_warnings(action="ignore"):
         logistic = logistic_pvalues(cell, frame, [*nulls, "x2", "x3"])
     found = {
@@ -122,6 +141,18 @@ def study(cell, runs, first_seed=0, n_jobs=-1):
     return pd.DataFrame(Parallel(n_jobs)(delayed(run)(cell, seed) for seed in seeds)).astype(float)
 
 
+def kept_study(cell, args):
+    if args.keep is None:
+        return study(cell, args.runs, args.first_seed)
+    path = args.keep / (
+        "-".join(map(str, [*vars(cell).values(), args.runs, args.first_seed])) + ".csv"
+    )
+    if not path.exists():
+        args.keep.mkdir(parents=True, exist_ok=True)
+        study(cell, args.runs, args.first_seed).to_csv(path, index=False)
+    return pd.read_csv(path)
+
+
 def report(results):
     """Means with their Monte Carlo standard errors, in three tables."""
     tables = {
@@ -136,7 +167,7 @@ def report(results):
             {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": cell.twist}
             | {name: entry(runs[name]) if name in runs else "" for name in names}
             for cell, runs in results.items()
-            if names[-1] in runs
+            if any(name in runs for name in names)
         ]
         print(f"\n### {title}\n\n{markdown(pd.DataFrame(rows))}")
 
@@ -149,9 +180,10 @@ def entry(values):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", default="", help="run the cells whose repr holds this text")
+    parser.add_argument("--keep", type=Path, help="a folder of finished cells, to resume from")
     args = parser.parse_args()
     chosen = [cell for cell in CELLS if args.only in repr(cell)]
-    report({cell: study(cell, args.runs, args.first_seed) for cell in chosen})
+    report({cell: kept_study(cell, args) for cell in chosen})

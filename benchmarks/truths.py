@@ -15,12 +15,23 @@ PRESS_PROBS = {
 LOGISTIC_COEF = np.array([[0, 0, 0, 0], [-1.5, 0.8, -0.5, 0.25], [-0.8, -0.4, 0.6, 0]]).T
 NUMERIC = [f"x{i}" for i in range(1, 9)]
 EXTRA = {"factor": ["factor1", "factor2"], "dummy": ["dummy1", "dummy2", "dummy3", "dummy4"]}
+EXTRA["wide"] = [f"noise{i}" for i in range(200)]
+OPTIONS = {
+    "clustered": {"cluster": "site"},
+    "kernel": {"state_probs": "kernel"},
+    "lasso": {"l1": "cv"},
+    "wide": {"l1": "cv"},
+}
 CLUSTER_SIZE = 10
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One kind of study. `twist` is "", "factor", "dummy", "rare" or "clustered"."""
+    """One kind of study.
+
+    `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
+    "kernel", "lasso", or "wide" (the lasso, with 200 more columns).
+    """
 
     truth: str
     n: int
@@ -31,6 +42,10 @@ class Cell:
     @property
     def formula(self):
         return "y ~ " + " + ".join(NUMERIC + EXTRA.get(self.twist, []))
+
+    @property
+    def options(self):
+        return {"J": self.J} | OPTIONS.get(self.twist, {})
 
     @property
     def null_terms(self):
@@ -64,10 +79,13 @@ class Cell:
         x[:, 3] = 0.7 * x[:, 0] + np.sqrt(0.51) * x[:, 3]
         frame = pd.DataFrame(x, columns=NUMERIC).assign(site=site)
         sizes = 1 / np.arange(3, 18)
+        if self.twist == "wide":
+            noise = pd.DataFrame(rng.normal(size=(self.n, 200)), columns=EXTRA["wide"])
+            frame = pd.concat([frame, noise], axis=1)
         for i, name in enumerate(EXTRA.get(self.twist, [])):
             if self.twist == "factor":
                 frame[name] = rng.choice(list("abcdefghijklmno"), self.n, p=sizes / sizes.sum())
-            else:
+            elif self.twist == "dummy":
                 frame[name] = (np.arange(self.n) // 5 == i).astype(int)
         frame["y"] = (chance[:, None] > self.probabilities(frame).cumsum(axis=1)[:, :-1]).sum(
             axis=1
@@ -78,6 +96,22 @@ class Cell:
         """The true mean slope of the last class's probability."""
         above, below = (frame.assign(**{name: frame[name] + h}) for h in (1e-5, -1e-5))
         return (self.probabilities(above) - self.probabilities(below))[:, -1].mean() / 2e-5
+
+
+def large_study(n, seed=0):
+    """Ten numeric and three text columns under a three-state truth."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 10))).add_prefix("x")
+    for name, count in (("a", 3), ("b", 5), ("c", 8)):
+        levels = pd.Series([f"{name}{i}" for i in range(count)])
+        frame[name] = levels.array.take(rng.integers(count, size=n))
+    drivers = (
+        frame.x0 + 0.5 * (frame.a == "a1"),
+        frame.x1 + 0.3 * frame.x4,
+        frame.x2 + (frame.b == "b2"),
+    )
+    weights = softmax(np.column_stack([np.ones(n), *drivers]) @ PRESS_COEF, axis=1)
+    return frame.assign(y=rng.binomial(1, weights @ PRESS_PROBS[2][:, 1]))
 
 
 def sparse_study(seed, n=300, p=2000):

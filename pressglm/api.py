@@ -8,12 +8,13 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from pressglm.distributed import is_partitioned
 from pressglm.errors import check_keywords
 from pressglm.fitting.options import Options
 from pressglm.formula.sample import Request, caller_names
 from pressglm.results.base import Results
 from pressglm.results.frequentist import PressResults
-from pressglm.specification import fit_formula
+from pressglm.specification import fit_formula, fit_or_warn, pose_rows, under
 from pressglm.storage import file, schema
 
 
@@ -42,7 +43,15 @@ def press(
         J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress
     )
     request = Request(formula, caller_names(), event, weights, cluster)
-    return PressResults(*fit_formula(request, data, options))
+    if not is_partitioned(data):
+        return PressResults(*fit_formula(request, data, options))
+    from pressglm.distributed.reading import read_partitions
+
+    spec, rows = read_partitions(under(request, options), data, options)
+    problem = pose_rows(spec, rows)
+    results = PressResults(spec, fit_or_warn(problem, options), None)
+    results._problem = problem
+    return results
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -11,10 +11,11 @@ from pressglm.errors import warn
 from pressglm.fitting.estimate import categorical_family, estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Fit, Problem
+from pressglm.formula.census import Census
 from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
-from pressglm.formula.sample import Census, Request, Sample, read_sample
-from pressglm.model.rows import Rows
+from pressglm.formula.sample import Request, Sample, read_sample
+from pressglm.model.rows import Rows, Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +33,38 @@ def fit_formula(
     request: Request, data: object, options: Options
 ) -> tuple[Specification, Fit, Sample]:
     """Read the data and fit the model."""
-    sample = read_sample(replace(request, one_hot=_one_hot(options)), data)
-    fit = estimate(pose(sample, options), options)
-    if not fit.converged:
-        warn("The fit did not converge, so it has no standard errors. See summary() for the cause.")
+    sample = read_sample(under(request, options), data)
     spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
-    return spec, fit, sample
+    return spec, fit_or_warn(pose(spec, sample), options), sample
 
 
-def pose(sample: Sample, options: Options) -> Problem:
-    """The problem that a sample and the options define."""
-    design, response = sample.design, sample.response
+def fit_or_warn(problem: Problem, options: Options) -> Fit:
+    fit = estimate(problem, options)
+    if not fit.converged:
+        warn(
+            "The fit did not converge, so it has no standard errors. Try the default penalty or a smaller J."
+        )
+    return fit
+
+
+def under(request: Request, options: Options) -> Request:
+    """The request with what the options imply for the design."""
+    return replace(request, one_hot=_one_hot(options), n_jobs=options.n_jobs)
+
+
+def pose(spec: Specification, sample: Sample) -> Problem:
+    """The problem of fitting a sample."""
+    rows = Rows(sample.x, sample.y, sample.weight, spec.options.n_jobs)
+    return replace(pose_rows(spec, rows), clusters=sample.clusters)
+
+
+def pose_rows(spec: Specification, rows: Source) -> Problem:
+    design, response, options = spec.design, spec.response, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
-    counts = np.array(sample.census.class_counts)
+    counts = np.array(spec.census.class_counts)
     family = categorical_family(counts, response.classes, response.event, options)
-    rows = Rows(sample.x, sample.y, sample.weight, options.n_jobs)
-    return Problem(rows, family, columns, options.seed, options.kernel, sample.clusters)
+    return Problem(rows, family, columns, options.seed, options.kernel)
 
 
 def _one_hot(options: Options) -> int:

@@ -84,7 +84,7 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
         else float(options.prior_scale if is_number(options.prior_scale) else 1)
     )
     if objective.mixture.n_params > MOST_NEWTON_PARAMETERS and scale is not None:
-        return fit_wide(problem, n_states, scale, tunes)
+        return fit_wide(problem, n_states, None if tunes else scale)
 
     def fit_small(part: Problem) -> Fit:
         if scale is not None:

@@ -49,7 +49,9 @@ def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
             if other.height > path.height + _NEAR:
                 path, search = other, replace(_search(found), starts=len(starts))
     for batch in range(1, _ROUNDS + 1):
-        found, search, held = _challenge(problem, objective, path.theta, path.scale, search, batch, True)
+        found, search, held = _challenge(
+            problem, objective, path.theta, path.scale, search, batch, True
+        )
         if held:
             break
         path = climb(objective, columns, found.best, path.scale)

@@ -72,7 +72,7 @@ def fit_tall(
             break
     scaled_up = information * (problem.rows.nobs / small.rows.nobs)
     prior = objective.prior_hessian(theta[None], penalty[None])[0]
-    found = _converge(objective, theta, penalty, scaled_up + prior, 1e-3 if tunes else 1e-9)
+    found = _converge(objective, theta, penalty, scaled_up + prior, 1.0 if tunes else 1e-9)
     if tunes:
         information = objective.information(found.theta[None])[0]
         quadratic = expanded(objective, found.theta, penalty, information, found)
@@ -81,7 +81,7 @@ def fit_tall(
         fit, penalty = tuned, objective.mixture.spread(tuned.precision)
         theta = objective.free(tuned.theta)
         found = _converge(
-            objective, theta, penalty, curvature(quadratic, theta[None], penalty[None])[0], 1e-6
+            objective, theta, penalty, curvature(quadratic, theta[None], penalty[None])[0], 1e-5
         )
     elif fit.search.evidence is not None:
         solution = Solution(found.theta[None], np.array([found.value]), np.array([True]))

@@ -7,21 +7,23 @@ and gives MacKay's fixed point for the scale that maximizes the evidence.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pressglm.arrays import Array
 from pressglm.fitting.problem import INTERCEPT_SD, Fit, Problem, Search
-from pressglm.fitting.quasi_newton import Preconditioner, lbfgs
+from pressglm.fitting.quasi_newton import Descent, Preconditioner, lbfgs
 from pressglm.fitting.starts import class_start
+from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source
 
 _GRAM_ROWS, _MOST_GRAM_COLUMNS = 3000, 2500
 _CHEAP_PASS = 30_000_000  # Cells of the design times states.
-_ROUNDS, _SAME_SCALE = 12, 0.1
-_WINDOW = 3
+_ROUNDS, _SAME_SCALE = 12, 0.15
+_WINDOW, _HEAD_START, _HEAD_STEPS = 3, 6, 7
+_TYPICAL_LOGIT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,40 +70,48 @@ def spectrum_of(problem: Problem, sample: Rows) -> Spectrum:
     return Spectrum(np.maximum(values, 0).astype(float), axes, slopes, unit)
 
 
-def fit_wide(problem: Problem, n_states: int, scale: float | None, tunes: bool) -> Fit:
-    """A Gaussian prior with sd `scale` (None for no prior), which is only a start if it `tunes`."""
-    objective, columns = problem.objective(n_states), problem.columns
-    mixture = objective.mixture
-    sample = problem.rows.subsample(_GRAM_ROWS)
-    spectrum = spectrum_of(problem, sample)
-    theta = class_start(problem, mixture, sample)
+def fit_wide(problem: Problem, n_states: int, scale: float | None) -> Fit:
+    """A Gaussian prior with sd `scale`, or with None the sd that the evidence favours."""
+    objective, columns, rows = problem.objective(n_states), problem.columns, problem.rows
+    mixture, sample = objective.mixture, rows.subsample(_GRAM_ROWS)
+    spectrum, theta = spectrum_of(problem, sample), class_start(problem, mixture, sample)
+    tunes = scale is None
+    scale = scale or _TYPICAL_LOGIT / float(np.sqrt(spectrum.values.sum() / rows.nobs))
     # Costly passes stop where the rest of the way is a small fraction of a standard error.
-    costly = (
-        problem.rows.n_rows * mixture.n_columns * n_states > _CHEAP_PASS and not sample.x.is_sparse
-    )
-    tol = mixture.n_params * (5e-3 if costly else 1e-7)
-    tried: list[float] = []
-    for left in reversed(range(_ROUNDS)):
-        precision = columns.precision(scale) if scale else np.zeros(mixture.n_columns)
+    costly = rows.n_rows * mixture.n_columns * n_states > _CHEAP_PASS and not rows.is_sparse
+    tol = min(5e-3 * mixture.n_params, 4e-3 * rows.nobs) if costly else 1e-7 * mixture.n_params
+
+    def descend(
+        part: Objective, theta: Array, scale: float, tol: float, steps: int = 1000
+    ) -> Descent:
+        share = part.rows.nobs / rows.nobs
+        own = replace(spectrum, values=share * spectrum.values)
         steer = _preconditioner(
-            objective, spectrum, scale or 1e3, _curvatures(objective, theta, sample)
+            part, own, scale, _curvatures(objective.full_mixture, part.full(theta), sample)
         )
+        return lbfgs(
+            part, theta, mixture.spread(columns.precision(scale)), steer, tol, _WINDOW, steps
+        )
+
+    if costly and rows.n_rows > _HEAD_START * _GRAM_ROWS:
+        # The prior is thinned with the rows, or it would close states that all of them support.
+        part = problem.subsample(rows.n_rows // _HEAD_START).objective(n_states)
+        theta = descend(
+            part, theta, scale * np.sqrt(_HEAD_START), tol / _HEAD_START, _HEAD_STEPS
+        ).theta
+    for left in reversed(range(_ROUNDS)):
         rough = max(tol, 1e-3 * mixture.n_params) if tunes and left else tol
-        found = lbfgs(objective, theta, mixture.spread(precision), steer, rough, _WINDOW)
-        theta = found.theta
-        curvatures = _curvatures(objective, theta, sample)
-        determined = spectrum.determined(curvatures, scale or 1e3)
-        if not tunes or scale is None:
-            break
-        tried.append(scale)
+        found = descend(objective, theta, scale, rough)
+        theta, precision = found.theta, columns.precision(scale)
+        curvatures = _curvatures(objective.full_mixture, objective.full(theta), sample)
+        determined = spectrum.determined(curvatures, scale)
         size = ((mixture.coef(theta)[:, spectrum.slopes] / spectrum.unit) ** 2).sum()
         better = float(np.clip(np.sqrt(size / max(determined, 1e-9)), 1e-3, 16))
-        if abs(np.log(better / scale)) < _SAME_SCALE:
-            tunes = False
-            if rough == tol:
-                break
-        elif left:
+        tunes = tunes and abs(np.log(better / scale)) > _SAME_SCALE
+        if tunes and left:
             scale = better
+        elif rough == tol:
+            break
     loss = found.value - objective.priors(theta[None], mixture.spread(precision)[None], 0)[0][0]
     edf = determined + mixture.n_params - len(spectrum.slopes) * (n_states - 1)
     full, theta = objective.full_mixture, objective.full(theta)
@@ -114,7 +124,7 @@ def preconditioner_at(problem: Problem, fit: Fit, precision: Array) -> Precondit
     spectrum = spectrum_of(problem, sample)
     scale = np.median(precision[spectrum.slopes] ** -0.5 / spectrum.unit)
     return _preconditioner(
-        objective, spectrum, float(scale), _curvatures(objective, fit.theta, sample)
+        objective, spectrum, float(scale), _curvatures(fit.mixture, fit.theta, sample)
     )
 
 
@@ -122,9 +132,8 @@ def _column_squares(rows: Source) -> Array:
     return rows.total(lambda block: (block.x.column_squares(block.weight),))[0]
 
 
-def _curvatures(objective: Objective, theta: Array, sample: Rows) -> Array:
+def _curvatures(mixture: Mixture, theta: Array, sample: Rows) -> Array:
     """The eigenvalues of a row's mean information about its J - 1 logit contrasts."""
-    mixture, theta = objective.full_mixture, objective.full(theta)
     (total,) = sample.total(lambda block: (mixture.logit_information(theta, block),))
     return np.maximum(np.linalg.eigvalsh(total / sample.nobs), 0)
 

@@ -12,7 +12,7 @@ from pressglm.matrix import Matrix
 
 _TOLERANCE = 1e-11
 _MOST_COLUMNS = 500
-_SKETCH = 6
+_SKETCH, _CHUNK_ROWS = 6, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,10 @@ class Profile:
 def profile_of(x: Matrix, weight: Array, n_rows: int, seed: int = 0) -> Profile:
     """The profile of `x`, which holds some or all of `n_rows` rows."""
     if x.width < n_rows and x.width <= _MOST_COLUMNS:
-        gram = x.values.T @ x.values
-        return Profile(x.gather(weight), gram.toarray() if x.is_sparse else gram, True)
+        plain = type(x) is Matrix and not x.is_sparse
+        cuts = (x.rows(slice(i, i + _CHUNK_ROWS)) for i in range(0, len(x), _CHUNK_ROWS))
+        gram = x.values.T @ x.values if plain else sum(c.gram(np.ones(len(c))) for c in cuts)
+        return Profile(x.gather(weight), gram, True)
     mix = np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))
     both = x.gather(np.vstack([weight, mix]))
     return Profile(both[0], both[1:], False)

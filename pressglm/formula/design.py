@@ -17,6 +17,7 @@ from pressglm.formula.factors import Factor, needs_complete
 from pressglm.formula.scaling import coefficient_map
 from pressglm.formula.terms import Product, UserCoding
 from pressglm.matrix import Matrix, Shifted
+from pressglm.parallel import map_threads
 
 SPARSE_LEVELS = 64
 
@@ -124,7 +125,9 @@ class Design:
         return np.concatenate(units)[self.kept]
 
 
-def build(products: Sequence[Product], values: Sequence[Array], n: int) -> Array:
+def build(
+    products: Sequence[Product], values: Sequence[Array], n: int, n_jobs: int | None = 1
+) -> Array:
     """The columns of `products` side by side, each contiguous in memory."""
     width = sum(product.width for product in products)
     limits.check(
@@ -134,23 +137,25 @@ def build(products: Sequence[Product], values: Sequence[Array], n: int) -> Array
         "Use fewer rows or columns.",
     )
     x = np.empty((width, n))
-    start = 0
-    for product in products:
-        step = max(1, _CHUNK_CELLS // max(1, product.width))
-        for at in range(0, n, step):
-            some = {part.factor: values[part.factor][at : at + step] for part in product.parts}
-            x[start : start + product.width, at : at + step] = product.columns(
-                some, min(step, n - at)
-            )
-        start += product.width
+    starts = np.cumsum([0, *(product.width for product in products)]).tolist()
+    step = max(1, _CHUNK_CELLS // max(1, *(product.width for product in products)))
+
+    def fill(at: int) -> None:
+        some, size = {i: v[at : at + step] for i, v in enumerate(values)}, min(step, n - at)
+        for product, start, end in zip(products, starts, starts[1:], strict=False):
+            x[start:end, at : at + step] = product.columns(some, size)
+
+    list(map_threads(fill, range(0, n, step), n_jobs))
     return x.T
 
 
-def fitted_matrix(products: Sequence[Product], values: Sequence[Array], n: int) -> Matrix:
+def fitted_matrix(
+    products: Sequence[Product], values: Sequence[Array], n: int, n_jobs: int | None = 1
+) -> Matrix:
     """The fitted products' columns, sparse if a factor has many levels."""
     bases = (part.basis for product in products for part in product.parts if part.one_hot)
     if not any(basis is not None and len(basis) > SPARSE_LEVELS for basis in bases):
-        return Matrix(build(products, values, n))
+        return Matrix(build(products, values, n, n_jobs))
     starts = np.cumsum([0, *(product.width for product in products)], dtype=np.int32)
     entries = [product.entries(dict(enumerate(values)), n) for product in products]
     data = np.vstack([data for data, _ in entries])

@@ -35,6 +35,7 @@ class Expression:
     code: str
     columns: Mapping[str, str]
     own: Mapping[str, Any] = field(default_factory=dict)
+    learned: bool = False  # Whether freezing looked at more than one row at a time.
 
     @property
     def bare(self) -> str | None:
@@ -68,12 +69,16 @@ class Categorize:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    """What freezing can look at: the rows, their weights, all column names, the caller's names."""
+    """What freezing can look at: the rows, their weights, all column names, the caller's names.
+
+    `frozen` holds code that was frozen already, on more rows than these.
+    """
 
     data: Mapping[str, Column]
     weight: Array
     names: list[str]
     caller: Mapping[str, Any]
+    frozen: Mapping[str, tuple[Expression, Categorize | None]] = field(default_factory=dict)
 
 
 def freeze(
@@ -82,6 +87,8 @@ def freeze(
     """Freeze a factor's code on the training rows."""
     if code in columns:
         return Expression(name, code, columns), None
+    if code in context.frozen:
+        return context.frozen[code]
     try:
         tree = ast.parse(code.strip(), mode="eval").body
         if any(isinstance(node, ast.Starred | ast.NamedExpr) for node in ast.walk(tree)):
@@ -95,7 +102,7 @@ def freeze(
     used = {key: columns[key] for key in _names(tree) if key in columns}
     if not used:
         raise PressError(f"{name} is the same for every row: a term must use a column.")
-    return Expression(name, code, used, freezer.own), categorize
+    return Expression(name, code, used, freezer.own, freezer.learned), categorize
 
 
 def check_row_wise(expression: Expression, data: Mapping[str, Column], value: Column) -> None:
@@ -149,7 +156,7 @@ class _Freezer(ast.NodeTransformer):
         self.name, self.context = name, context
         self.series = {key: as_series(context.data[column]) for key, column in columns.items()}
         self.own: dict[str, Any] = {}
-        self.in_option = False
+        self.in_option = self.learned = False
 
     def unwrap(self, tree: ast.expr) -> tuple[ast.expr, Categorize | None]:
         """Split `C(x, ...)` into x and its options."""
@@ -224,7 +231,7 @@ class _Freezer(ast.NodeTransformer):
         if _called(node) in TRANSFORMS and node.args:
             learn = ast.Call(ast.Name("_learn"), [ast.Name("_weight"), *node.args], node.keywords)
             found = self._value(learn, _learn=TRANSFORMS[name][0], _weight=self.context.weight)
-            node.args = node.args[:1]
+            node.args, self.learned = node.args[:1], True
             node.keywords = [ast.keyword(k, _parse(_source(v))) for k, v in found.items()]
         return node
 
@@ -262,7 +269,11 @@ class _Freezer(ast.NodeTransformer):
         """A literal in place of code whose value is not one for each row."""
         value = self._value(node)
         per_row = hasattr(value, "shape") and value.shape[:1] == self.context.weight.shape
-        return node if per_row and self._reads_rows(node) else self._literal(value) or node
+        if self._reads_rows(node):
+            if per_row:
+                return node
+            self.learned = True
+        return self._literal(value) or node
 
     def _literal(self, value: Any) -> ast.expr | None:
         n = len(self.context.weight)

@@ -7,10 +7,13 @@ swapped back in the names that are printed.
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, product
 
 import patsy
 
@@ -41,6 +44,10 @@ class Parsed:
     response: tuple[str, ...]
     terms: tuple[tuple[str, ...], ...]
     columns: tuple[str, ...]
+
+    @cached_property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(code for term in self.terms for code in term))
 
     def uses(self, code: str) -> dict[str, str]:
         """The placeholders in a factor's code, with their columns."""
@@ -79,10 +86,27 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
     if not description.lhs_termlist or any(len(t.factors) != 1 for t in description.lhs_termlist):
         raise scanner.complaint("one response must stand left of the ~")
     response = tuple(term.factors[0].code for term in description.lhs_termlist)
-    terms = tuple(tuple(f.code for f in term.factors) for term in description.rhs_termlist)
+    terms = tuple(
+        term
+        for bundled in description.rhs_termlist
+        for term in product(*(scanner.bundles.get(f.code, [f.code]) for f in bundled.factors))
+    )
     if not terms:
         raise scanner.complaint("it has no term; for an intercept alone, write 'y ~ 1'")
-    return Parsed(response, terms, tuple(scanner.columns))
+    parsed = Parsed(_without_cbind(response), terms, tuple(scanner.columns))
+    if both := [code for code in parsed.response if code in parsed.factors]:
+        raise PressError(f"{parsed.name(both[0])} stands on both sides of the ~. Remove the term.")
+    return parsed
+
+
+def _without_cbind(response: tuple[str, ...]) -> tuple[str, ...]:
+    """R's `cbind(a, b)` is patsy's `a + b`."""
+    if len(response) == 1 and response[0].startswith("cbind("):
+        with suppress(SyntaxError):
+            call = ast.parse(response[0], mode="eval").body
+            if isinstance(call, ast.Call) and len(call.args) > 1:
+                return tuple(ast.unparse(arg) for arg in call.args)
+    return response
 
 
 @dataclass
@@ -131,6 +155,7 @@ class _Scanner:
     def __init__(self, formula: str, table: Table, not_in_dot: Collection[str]) -> None:
         self.formula, self.table, self.not_in_dot = formula, table, set(not_in_dot)
         self.columns: dict[str, str] = {}
+        self.bundles: dict[str, list[str]] = {}
         self.groups = [_Group()]
         self.left: str | None = None
         self.code_depth = 0  # Brackets open inside a factor's Python code.
@@ -220,7 +245,7 @@ class _Scanner:
             group.current, group.operator, group.operand = token, "", 0
         elif token == ".":
             names = self._dot()
-            group.current += _bracketed([self._placeholder(name) for name in names] or ["1"])
+            group.current += _bracketed(self._bundled(names) or ["1"])
             group.operand = len(names)
         elif token in "|%":
             raise self.complaint(
@@ -255,6 +280,19 @@ class _Scanner:
         size = group.finished + group.size()
         limits.check(size, limits.TERMS, "The number of terms", "Cross fewer variables.")
         return group.text(), size
+
+    def _bundled(self, names: list[str]) -> list[str]:
+        """Placeholders for a dot. Where it is not crossed, one stands for each run of columns that
+        the formula does not name, which spares patsy thousands of tokens.
+        """
+        crossed = bool(re.search(r"[*^/:]", self.formula))
+        found = []
+        for named, run in groupby(names, lambda name: crossed or name in self.formula):
+            codes = [self._placeholder(name) for name in run]
+            if not named:
+                self.bundles[codes[0]] = codes
+            found += codes if named else codes[:1]
+        return found
 
     def _dot(self) -> list[str]:
         if self.left is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing
-from pressglm.formula.columns import Coded, Level, as_levels
-from pressglm.formula.expressions import Context
-from pressglm.formula.factors import finite_numbers, learn_value
+from pressglm.formula.columns import Coded, Column, Level, as_levels
+from pressglm.formula.expressions import Context, Expression
+from pressglm.formula.factors import Factor, finite_numbers, learn_value
 from pressglm.formula.parse import Parsed, written
 from pressglm.formula.text import twins
 
@@ -71,6 +72,13 @@ def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Respon
         names.append(expression.name)
         counts.append(column)
     return _response(" + ".join(names), tuple(names), event, default=0), np.hstack(counts)
+
+
+def response_values(
+    response: Response, expression: Expression, data: Mapping[str, Column]
+) -> Array:
+    """`y` for more rows of a response that has been read."""
+    return Factor(expression, response.classes).values(data).astype(np.intp)
 
 
 def _response(name: str, classes: tuple[Level, ...], event: object, default: int) -> Response:

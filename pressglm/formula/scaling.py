@@ -2,15 +2,13 @@
 
 A prior on the user's own columns would make the fit depend on units and on the reference level.
 The fitted design spans the same space, but numeric factors are centred and scaled, and categorical
-ones use orthonormal contrasts, which treat all levels alike. A numeric factor with two values is
-scaled like a two-level one, so 0/1, bool and text give one fit.
+ones use orthonormal contrasts, which treat all levels alike.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 from itertools import product as cross
@@ -21,41 +19,10 @@ from scipy import sparse
 
 from pressglm.arrays import Array, contrasts
 from pressglm.formula.factors import Factor
+from pressglm.formula.spread import Spread
 from pressglm.formula.terms import Part, Product, UserCoding
 
 Key = tuple[int, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class Spread:
-    """A numeric factor's centre and scale, and the scale to use where it can't be centred."""
-
-    center: Array
-    scale: Array
-    size: Array
-    two_valued: bool
-
-
-def spread_of(values: Array, weight: Array) -> Spread:
-    """Measure numbers (n, k) under frequency weights."""
-    share = weight / weight.sum()
-    low, high = values.min(axis=0), values.max(axis=0)
-    magnitude = np.maximum(-low, high)
-    constant = high - low <= 1e-14 * magnitude
-    two_valued = values.shape[1] == 1 and all(
-        ((some == low) | (some == high)).all() for some in (values[:16], values)
-    )
-    if two_valued:
-        center, scale = (low + high) / 2, (high - low) / np.sqrt(2)
-    else:
-        center = share @ values
-        deviation = values - center
-        deviation /= np.where(constant, 1.0, high - low)  # Squares of 1e200 would overflow.
-        scale = (high - low) * np.sqrt(share @ np.square(deviation, out=deviation))
-    size = np.hypot(center, scale)
-    return Spread(
-        center, np.where(constant, np.inf, scale), np.where(size > 0, size, np.inf), two_valued
-    )
 
 
 def fitted_products(

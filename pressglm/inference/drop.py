@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -20,8 +21,10 @@ from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Columns, Fit
 from pressglm.inference.covariance import Covariance
 from pressglm.inference.quadratic import upper_tail
-from pressglm.inference.rare import tempered
+from pressglm.inference.rare import Influence, tempered
+from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
+from pressglm.model.rows import Block
 
 Meat: TypeAlias = Callable[[Array], Array]
 
@@ -70,6 +73,7 @@ def score_tests(
     overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
     deflation = np.sqrt(max(1 - overfit, 0.0))
     walds = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
+    influence = Influence(objective.rows, terms)
     pending = np.flatnonzero(~(walds[:, 2] < _SETTLED))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
     for start in range(0, len(pending), step):
@@ -79,7 +83,7 @@ def score_tests(
         ):
             if score is not None:
                 score = replace(score, u=deflation * score.u)
-                table[i] = _test(score, common[places[i]], objective, terms[i], meat)
+                table[i] = _test(score, common[places[i]], mixture, partial(influence.few, i), meat)
     if mixture.family.n_params:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _WALD_SHARE), 1)
     return np.where((walds[:, 2] < np.fmin(table[:, 2], _DECISIVE))[:, None], walds, table)
@@ -122,7 +126,7 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
 
 
 def _test(
-    score: Score, prior: Array, objective: Objective, term: Array, meat: Meat | None
+    score: Score, prior: Array, mixture: Mixture, few: Callable[[], Block | None], meat: Meat | None
 ) -> tuple[float, float, float]:
     metric = inverse(score.covariance + np.diag(prior))
     if metric is None:
@@ -138,9 +142,9 @@ def _test(
     weights, axes = weights[seen], axes[:, seen].T @ root
     parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
-    if meat is None and prior.any() and parts @ parts > total:
+    if meat is None and prior.any() and parts @ parts > total and (rows := few()):
         unit = axes / np.sqrt(weights)[:, None]
-        z = tempered(objective, score.theta, term, unit @ score.projection, unit @ score.u)
+        z = tempered(mixture, score.theta, rows, unit @ score.projection, unit @ score.u)
         parts = z * np.sqrt(weights)
     statistic = float(parts @ parts)
     return statistic * total / squares, total**2 / squares, upper_tail(statistic, weights)

@@ -7,19 +7,22 @@ and is computed from the exact distribution of those rows' outcomes.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.model.objective import Objective
-from pressglm.model.rows import Block, Sums
+from pressglm.model.mixture import Mixture
+from pressglm.model.rows import Block, Source
 
 _FEW_ROWS = 50  # A row is singled out if it carries more than one part in this many of a column.
 _MOST_CELLS = 20_000_000
 
 
-def tempered(objective: Objective, theta: Array, term: Array, directions: Array, z: Array) -> Array:
+def tempered(mixture: Mixture, theta: Array, few: Block, directions: Array, z: Array) -> Array:
     """Standardized scores `z` = `directions` @ score, shrunk to their root deviances if smaller."""
-    mixture, few = objective.mixture, _influential(objective, term)
     nodes = mixture.family.nodes(mixture.phi(theta[None]))
     if not 0 < len(few.x) * len(nodes) * mixture.n_params < _MOST_CELLS:
         return z
@@ -48,13 +51,28 @@ def tempered(objective: Objective, theta: Array, term: Array, directions: Array,
     return shrunk
 
 
-def _influential(objective: Objective, term: Array) -> Block:
-    def leverage(block: Block) -> Array:
-        return block.x.columns(term).row_squares()
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """Finds the rows that carry each of some terms. One pass tells which terms have any."""
 
-    def total(block: Block) -> Sums:
-        return (leverage(block) @ block.weight,)
+    rows: Source
+    terms: Sequence[Array]
 
-    least = objective.rows.total(total)[0] / (_FEW_ROWS * len(term))
-    few = objective.rows.select(lambda block: leverage(block) > least)
-    return Block(few.x, few.y, few.weight)
+    def few(self, i: int) -> Block | None:
+        term, (totals, peaks) = self.terms[i], self._screen
+        least = totals[i] / (_FEW_ROWS * len(term))
+        if peaks[i] <= least:
+            return None
+        found = self.rows.select(lambda block: block.x.columns(term).row_squares() > least)
+        return Block(found.x, found.y, found.weight)
+
+    @cached_property
+    def _screen(self) -> tuple[Array, Array]:
+        terms = self.terms
+
+        def sizes(block: Block) -> Array:
+            each = (block.x.columns(term).row_squares() for term in terms)
+            return np.array([(squares @ block.weight, squares.max()) for squares in each])
+
+        found = np.array(list(self.rows.each(sizes)))
+        return found[:, :, 0].sum(axis=0), found[:, :, 1].max(axis=0)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.special import entr, xlogy
 
 from pressglm import limits
 from pressglm.arrays import Array
+from pressglm.distributed import is_partitioned, predict_partitions
 from pressglm.errors import PressError, check_choice, check_keywords
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
@@ -108,6 +109,8 @@ class Results(ABC):
         those weights, in nats). A row with a missing predictor gets NaN.
         """
         check_choice("kind", kind, ("prob", "class", "states", "entropy"))
+        if is_partitioned(data):
+            return predict_partitions(data, partial(self.predict, kind=kind))
         if kind == "states":
             values, index = self._by_row(data, self._weights, self.J)
             return pd.DataFrame(values.T, index, self._states, copy=False)
@@ -298,14 +301,14 @@ class Results(ABC):
     def _sample(self) -> Sample:
         if self._held is None:
             raise PressError(
-                "This needs the rows of the fit, and a saved model holds none. Pass data where the "
-                "method takes it, or fit the model again."
+                "This needs the rows of the fit in memory, and a saved or Dask model holds none. "
+                "Pass data where the method takes it, or fit a pandas frame."
             )
         return self._held
 
     @cached_property
     def _problem(self) -> Problem:
-        return replace(pose(self._sample, self._spec.options), family=self._fit.mixture.family)
+        return replace(pose(self._spec, self._sample), family=self._fit.mixture.family)
 
     @cached_property
     def _rows(self) -> Source:

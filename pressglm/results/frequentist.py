@@ -254,9 +254,8 @@ class PressResults(LinearResults):
         """Logistic regression under the same penalty: one state for each class."""
         k = len(self.classes)
         options = replace(self._spec.options, J=k, state_probs=np.eye(k))
-        fit = estimate(pose(self._sample, options), options)
         spec = replace(self._spec, formula=f"logistic: {self.formula}", options=options)
-        return PressResults(spec, fit, self._sample)
+        return PressResults(spec, estimate(pose(spec, self._sample), options), self._sample)
 
     @cached_property
     def _covariance(self) -> Covariance:

@@ -16,11 +16,11 @@ from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Elastic, Fit, Search
+from pressglm.formula.census import Census
 from pressglm.formula.design import Design
 from pressglm.formula.expressions import Expression
 from pressglm.formula.factors import Factor
 from pressglm.formula.response import Response
-from pressglm.formula.sample import Census
 from pressglm.formula.scaling import level_basis
 from pressglm.formula.terms import Part, Product
 from pressglm.formula.vocabulary import unlisted
@@ -110,7 +110,7 @@ def _encode_factor(factor: Factor) -> Plain:
             f"Cannot save {factor.name}: it uses {foreign}, and a saved model may not run code of "
             "your own. Compute that column in the data frame and fit again, or use pickle."
         )
-    found = plain(expression, "own") | {"columns": list(expression.columns.items())}
+    found = plain(expression, "own", "learned") | {"columns": list(expression.columns.items())}
     return found | plain(factor, "expression")
 
 

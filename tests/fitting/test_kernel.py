@@ -39,12 +39,17 @@ def test_the_smoother_gives_the_fitted_values(d, options):
 
 def test_standard_errors_are_the_infinitesimal_jackknife():
     """Each row's influence is found here by nudging its weight and fitting again."""
-    frame = Cell("press", 900).draw(2).assign(x1=lambda f: (f.x1 + f.x3).round())
-    table = frame.groupby(["x1", "y"]).size().rename("w").reset_index()
+    table = Cell("logistic", 60).draw(2).assign(w=20)
 
     def fit(w):
         return press(
-            "y ~ x1", table.assign(w=w), J=2, state_probs="kernel", prior_scale=30, standardize=False, weights="w"
+            "y ~ x1",
+            table.assign(w=w),
+            J=2,
+            state_probs="kernel",
+            prior_scale=100,
+            standardize=False,
+            weights="w",
         )
 
     def numbers(w):

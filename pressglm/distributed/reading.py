@@ -1,0 +1,201 @@
+"""A formula read against a Dask frame, with levels, transforms and scales agreed across it.
+
+The first pass samples rows to freeze the formula on; a transform that learns, such as `bs(x)`, gets
+its whole column. The second finds every level and each number's spread. A skeleton of rows that
+shows all levels then goes through the in-memory reader. The third pass centres and counts.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.distributed.rows import PartitionedRows, compute
+from pressglm.errors import PressError
+from pressglm.fitting.options import Options
+from pressglm.formula.aliasing import Profile, profile_of
+from pressglm.formula.census import Register, Tally
+from pressglm.formula.columns import Table, as_levels
+from pressglm.formula.design import Design, fitted_matrix, learn_design
+from pressglm.formula.expressions import Context, freeze
+from pressglm.formula.factors import finite_numbers
+from pressglm.formula.parse import Parsed, parse
+from pressglm.formula.response import response_values
+from pressglm.formula.sample import Request, read_formula
+from pressglm.formula.scaling import fitted_products
+from pressglm.formula.selection import Selection, nothing_usable, usable_rows
+from pressglm.formula.spread import Spread, spread_of
+from pressglm.formula.terms import Product
+from pressglm.model.rows import Rows, Source, stack
+from pressglm.specification import Specification
+
+_SAMPLE_ROWS = 200
+_MOST_COLLECTED_CELLS = 2_000_000
+_LOCAL_BYTES = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class _Reader:
+    """What a worker needs to read a partition. Each pass fills in more."""
+
+    parsed: Parsed
+    weights: object
+    frozen: Mapping[str, Any]
+    register: Register | None = None
+
+    def rows(self, frame: pd.DataFrame) -> Selection:
+        return usable_rows(self.parsed, Table(frame), self.weights)
+
+    def glance(self, frame: pd.DataFrame) -> tuple[int, int, Counter[str], pd.DataFrame]:
+        rows = self.rows(frame)
+        return (
+            len(frame),
+            len(rows.source),
+            Counter(rows.missing),
+            frame.iloc[_some(rows.source, 0)],
+        )
+
+    def whole(self, names: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+        rows = self.rows(frame)
+        chosen = Table(frame).snapshot(names).frame.iloc[rows.source]
+        return chosen.set_index(pd.Index(rows.weight))
+
+    def survey(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Spread]]:
+        """Rows that show every level, and the spread of each numeric factor."""
+        rows, firsts, spreads = self.rows(frame), [], {}
+        for code, (expression, categorize) in self.frozen.items():
+            value = expression.evaluate(rows.columns)
+            is_number = isinstance(value, np.ndarray) and categorize is None
+            if is_number:
+                spreads[code] = spread_of(
+                    finite_numbers(value, expression, rows.columns), rows.weight
+                )
+            if not is_number or (code in self.parsed.response and np.ndim(value) == 1):
+                distinct = np.flatnonzero(~pd.Series(as_levels(value).codes).duplicated())
+                firsts.append(rows.source[distinct[: limits.LEVELS + 1]])
+        padding = _some(rows.source, 3 * max(map(len, firsts), default=0))
+        return frame.iloc[np.unique(np.concatenate([padding, *firsts]))], spreads
+
+    def count(
+        self, products: Sequence[Product], n_used: int, frame: pd.DataFrame, number: int
+    ) -> tuple[Profile, Tally, int]:
+        assert self.register is not None
+        rows, y, values = self._values(frame)
+        raw = fitted_matrix(products, values, len(y))
+        tally = self.register.tally(len(frame), rows, y, values)
+        distinct = Rows(raw, y, rows.weight, 1).merged().n_rows
+        return profile_of(raw, rows.weight, n_used, number), tally, distinct
+
+    def build(self, design: Design, frame: pd.DataFrame, start: int) -> Rows:
+        rows, y, values = self._values(frame)
+        return Rows(design.matrix(values, len(y)), y, rows.weight, 1, start)
+
+    def _values(self, frame: pd.DataFrame) -> tuple[Selection, Array, list[Array]]:
+        assert self.register is not None
+        rows, expression = self.rows(frame), self.frozen[self.parsed.response[0]][0]
+        y = response_values(self.register.response, expression, rows.columns)
+        return rows, y, [factor.values(rows.columns) for factor in self.register.factors]
+
+
+def read_partitions(request: Request, data: Any, options: Options) -> tuple[Specification, Source]:
+    """The specification of a Dask frame's fit, and its rows."""
+    header = Table(data._meta)
+    parsed = parse(request.formula, header, request.named_columns)
+    _refuse_unsupported(request, parsed)
+    codes = [*parsed.response, *parsed.factors]
+    names = dict.fromkeys(
+        [*(n for c in codes for n in parsed.uses(c).values()), *request.named_columns]
+    )
+    parts = data[list(header.snapshot(names).frame.columns)].to_delayed()
+
+    reader = _Reader(parsed, request.weights, {})
+    sizes, used, gaps, samples = zip(*compute(reader.glance, parts), strict=True)
+    missing = reduce(add, gaps)
+    if not sum(used):
+        raise nothing_usable(sum(sizes), missing)
+    parts = [part for part, n in zip(parts, used, strict=True) if n]
+    reader = replace(reader, frozen=_freeze_all(reader, parts, _joined(samples), request, header))
+
+    skeletons, measured = zip(*compute(reader.survey, parts), strict=True)
+    found = read_formula(request, parsed, Table(_joined(skeletons)), reader.frozen)
+    spreads = [
+        None if factor.levels else _pooled(measured, code, factor.name)
+        for code, factor in zip(parsed.factors, found.factors, strict=True)
+    ]
+    register = Register(found.response, found.factors, spreads)
+    reader = replace(reader, register=register)
+    products = fitted_products(found.user, found.factors, spreads, request.one_hot)
+    counted = compute(partial(reader.count, products, sum(used)), parts, range(len(parts)))
+    profile, tally, distinct = (reduce(add, each) for each in zip(*counted, strict=True))
+    design = learn_design(found.user, found.factors, products, profile)
+    census = register.census(replace(tally, n_rows=sum(sizes), missing=missing))
+    spec = Specification(request.formula, design, found.response, census, options)
+
+    starts = np.cumsum([0, *(n for n in used if n)]).tolist()
+    build, width = dask.delayed(partial(reader.build, design)), len(design.kept)
+    built = [build(part, start) for part, start in zip(parts, starts, strict=False)]
+    if distinct * width <= _MOST_COLLECTED_CELLS:
+        # Small data, or few distinct rows: each pass would cost more than holding them.
+        return spec, stack(compute(Rows.merged, built), options.n_jobs)
+    is_sparse = design.matrix(found.values, len(found.y)).is_sparse
+    if 8 * sum(used) * (width + 2) < _room():
+        built = list(dask.persist(*built))
+    return spec, PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs)
+
+
+def _refuse_unsupported(request: Request, parsed: Parsed) -> None:
+    if request.cluster is not None:
+        raise PressError("cluster= needs the rows in memory. With Dask, use cov_type='robust'.")
+    if not (request.weights is None or isinstance(request.weights, str)):
+        raise PressError("With Dask, weights must be the name of a column.")
+    if len(parsed.response) > 1:
+        raise PressError("With Dask, give counts as one row for each class, with weights=.")
+
+
+def _freeze_all(
+    reader: _Reader, parts: Sequence[Any], sample: pd.DataFrame, request: Request, header: Table
+) -> dict[str, Any]:
+    parsed, rows, frozen = reader.parsed, reader.rows(sample), {}
+    context = Context(rows.columns, rows.weight, header.names, request.caller)
+    for code in (*parsed.response, *parsed.factors):
+        name, uses = parsed.name(code), parsed.uses(code)
+        frozen[code] = freeze(name, code, uses, context)
+        if frozen[code][0].learned:
+            table = Table(_joined(compute(partial(reader.whole, list(uses.values())), parts)))
+            columns = {column: table.column(column) for column in uses.values()}
+            whole = replace(context, data=columns, weight=table.frame.index.to_numpy())
+            frozen[code] = freeze(name, code, uses, whole)
+    return frozen
+
+
+def _pooled(measured: Sequence[dict[str, Spread]], code: str, name: str) -> Spread:
+    if not all(code in spreads for spreads in measured):
+        raise PressError(f"{name} is numeric in some partitions and not in others. Cast it.")
+    return reduce(add, (spreads[code] for spreads in measured))
+
+
+def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if len(frame)])
+
+
+def _some(source: Array, least: int) -> Array:
+    return source[:: max(1, len(source) // max(least, _SAMPLE_ROWS))]
+
+
+def _room() -> float:
+    """How many bytes of design may stay in memory between passes."""
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if not hasattr(client, "run"):
+        return _LOCAL_BYTES
+    limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)  # type: ignore[union-attr]
+    return float(sum(limit or _LOCAL_BYTES for limit in limits.values()) / 4)
