@@ -3,7 +3,17 @@
 from pressglm import datasets
 from pressglm.api import load, press
 from pressglm.errors import PressError, PressWarning
+from pressglm.report.frames import summary_col, table
 from pressglm.results.frequentist import PressResults
 
-__all__ = ["PressError", "PressResults", "PressWarning", "datasets", "load", "press"]
+__all__ = [
+    "PressError",
+    "PressResults",
+    "PressWarning",
+    "datasets",
+    "load",
+    "press",
+    "summary_col",
+    "table",
+]
 __version__ = "0.1.0"

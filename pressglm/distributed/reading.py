@@ -137,7 +137,7 @@ def read_partitions(request: Request, data: Any, options: Options) -> tuple[Spec
     products = fitted_products(found.user, found.factors, spreads, request.one_hot)
     counted = compute(partial(reader.count, products, sum(used)), parts, range(len(parts)))
     profile, tally, distinct = (reduce(add, each) for each in zip(*counted, strict=True))
-    design = learn_design(found.user, found.factors, products, profile)
+    design = learn_design(found.user, found.factors, spreads, products, profile)
     census = register.census(replace(tally, n_rows=sum(sizes), missing=missing))
     spec = Specification(request.formula, design, found.response, census, options)
 

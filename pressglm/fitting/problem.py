@@ -100,6 +100,7 @@ class Search:
     path: dict[str, list[float]] = field(default_factory=dict)
     evidence: float | None = None
     most_states: int | None = None  # The largest J tried, if J was chosen.
+    richer: Fit | None = None  # The fit with one more state, if the data can't rule it out.
     edf: float | None = None  # An approximation, from a fit too large for its Hessian.
 
 

@@ -11,6 +11,7 @@ MOST_EXTRA_STATES = 8
 
 _MARGIN = 1.0  # A Bayes factor under 3 is no evidence for another state.
 _PATIENCE = 2
+_RULED_OUT = 3.0
 
 
 def choose_states(fit_with: Callable[[int], Fit], candidates: range) -> Fit:
@@ -33,4 +34,6 @@ def choose_states(fit_with: Callable[[int], Fit], candidates: range) -> Fit:
         for name, column in path.items():
             column += [v and i == chosen for v in own[name]] if name == "chosen" else own[name]
     search = replace(fits[chosen].search, path=path, most_states=candidates[len(fits) - 1])
+    if chosen + 1 < len(fits) and evidence[chosen + 1] > evidence[chosen] - _RULED_OUT:
+        search = replace(search, richer=fits[chosen + 1])
     return replace(fits[chosen], search=search)

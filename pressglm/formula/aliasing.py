@@ -39,7 +39,8 @@ def profile_of(x: Matrix, weight: Array, n_rows: int, seed: int = 0) -> Profile:
         gram = x.values.T @ x.values if plain else sum(c.gram(np.ones(len(c))) for c in cuts)
         return Profile(x.gather(weight), gram, True)
     mix = np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))
-    both = x.gather(np.vstack([weight, mix]))
+    cuts = (slice(i, i + _CHUNK_ROWS) for i in range(0, len(x), _CHUNK_ROWS))
+    both = sum(x.rows(cut).gather(np.vstack([weight[cut], mix[:, cut]])) for cut in cuts)
     return Profile(both[0], both[1:], False)
 
 

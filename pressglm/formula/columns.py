@@ -1,7 +1,7 @@
 """Whatever table the user brings, as columns of three plain kinds.
 
 Fitting and prediction both read their data here, so dtype, storage and stray blanks can never
-make the two disagree. A column is float64 numbers, `Coded` levels, or a Series of anything else
+make the two disagree. A column is floats, `Coded` levels, or a Series of anything else
 (dates), which only an expression can use.
 """
 
@@ -24,6 +24,7 @@ from pressglm.errors import PressError, suggest
 Level: TypeAlias = str | int | float | bool
 
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_LONG = 10_000
 _EXACT_INTEGERS = 2**53
 
 
@@ -151,7 +152,7 @@ def as_series(column: Column) -> pd.Series[Any]:
     if isinstance(column, pd.Series):
         return column
     if not isinstance(column, Coded):
-        return pd.Series(column, copy=False)
+        return pd.Series(column, dtype=float, copy=False)
     if column.ordered:
         dtype = pd.CategoricalDtype(list(column.levels), ordered=True)
         return pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))
@@ -196,7 +197,9 @@ def _as_frame(data: object) -> pd.DataFrame:
 
 def _floats(series: pd.Series[Any]) -> Array:
     if isinstance(series.dtype, np.dtype):
-        return np.asarray(series.to_numpy(), dtype=np.float64)
+        # Long float32 columns stay so, which halves the time and memory of a large fit.
+        keeps = series.dtype == np.float32 and len(series) >= _LONG
+        return np.ascontiguousarray(series.to_numpy(), np.float32 if keeps else np.float64)
     return series.to_numpy(dtype=np.float64, na_value=np.nan)
 
 

@@ -15,12 +15,14 @@ from pressglm.formula.aliasing import Profile, aliased
 from pressglm.formula.columns import Column, Table, is_missing, take
 from pressglm.formula.factors import Factor, needs_complete
 from pressglm.formula.scaling import coefficient_map
+from pressglm.formula.spread import Spread
 from pressglm.formula.terms import Product, UserCoding
 from pressglm.matrix import Matrix, Shifted
 from pressglm.parallel import map_threads
 
 SPARSE_LEVELS = 64
 
+_WIDE = 600
 _CHUNK_CELLS = 250_000
 
 
@@ -30,12 +32,13 @@ class Design:
 
     The fitted columns are those of `products` that are `kept`, less `shift`. `to_user` maps their
     coefficients to those of the user's `column_names`. `user_term` and `fitted_term` give each
-    column's position in `terms`.
+    column's position in `terms`. `sd_units` is the sd of a user column's continuous part, else 1.
     """
 
     terms: tuple[str, ...]
     column_names: tuple[str, ...]
     user_term: Array
+    sd_units: Array
     factors: tuple[Factor, ...]
     products: tuple[Product, ...]
     kept: Array
@@ -108,6 +111,8 @@ class Design:
         x = raw.columns(self.kept) if len(self.kept) < raw.width else raw
         if x.is_sparse:
             return Shifted(x.values.tocsr(), np.ones(x.width), self.shift)
+        if x.values.dtype == np.float32:
+            return Shifted(x.values, np.ones(x.width), self.shift)
         np.subtract(x.values, self.shift, out=x.values)
         return x
 
@@ -136,7 +141,13 @@ def build(
         "The number of cells in the design matrix",
         "Use fewer rows or columns.",
     )
-    x = np.empty((width, n))
+    # A model this wide is fitted without its Hessian, and then float32 is as good as its inputs.
+    single = (
+        width > _WIDE
+        and all(v.dtype != np.float64 for v in values)
+        and any(v.ndim == 2 for v in values)
+    )
+    x = np.empty((width, n), np.float32 if single else np.float64)
     starts = np.cumsum([0, *(product.width for product in products)]).tolist()
     step = max(1, _CHUNK_CELLS // max(1, *(product.width for product in products)))
 
@@ -165,7 +176,11 @@ def fitted_matrix(
 
 
 def learn_design(
-    user: UserCoding, factors: Sequence[Factor], products: tuple[Product, ...], profile: Profile
+    user: UserCoding,
+    factors: Sequence[Factor],
+    spreads: Sequence[Spread | None],
+    products: tuple[Product, ...],
+    profile: Profile,
 ) -> Design:
     """The design whose products have this profile on the training rows."""
     to_user, shift = coefficient_map(user, products, factors), np.zeros(len(profile.sums))
@@ -181,6 +196,7 @@ def learn_design(
         user.terms,
         user.column_names,
         np.repeat([p.term for p in user.products], [p.width for p in user.products]),
+        np.concatenate([_sd_units(product, spreads) for product in user.products]),
         tuple(factors),
         products,
         kept,
@@ -188,6 +204,16 @@ def learn_design(
         to_user[:, kept] if gone.any() else to_user,
         tuple(dict.fromkeys(user.terms[term] for term in collinear)),
     )
+
+
+def _sd_units(product: Product, spreads: Sequence[Spread | None]) -> Array:
+    unit = np.ones(1)
+    for part in product.parts:
+        if part.basis is not None:
+            unit = np.tile(unit, part.basis.shape[1])
+        elif spread := spreads[part.factor]:
+            unit = (np.where(spread.two_valued, 1, spread.sd)[:, None] * unit).ravel()
+    return unit
 
 
 def _shifted(to_user: sparse.csr_array, shift: Array) -> sparse.csr_array:

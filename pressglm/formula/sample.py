@@ -64,6 +64,11 @@ class Sample:
     weight: Array
     clusters: Array | None
 
+    @property
+    def row_numbers(self) -> Array:
+        """Each row's position among the table's rows that were used."""
+        return np.cumsum(np.diff(self.source, prepend=-1) > 0) - 1
+
     def column(self, name: str) -> Column:
         """A column of the table, row for row with `x`."""
         return take(self.table.column(name), _as_slice(self.source, len(self.table)))
@@ -104,7 +109,9 @@ def read_sample(request: Request, data: object) -> Sample:
     ]
     products = fitted_products(found.user, factors, spreads, request.one_hot)
     raw = fitted_matrix(products, values, len(found.y), request.n_jobs)
-    design = learn_design(found.user, factors, products, profile_of(raw, rows.weight, len(found.y)))
+    design = learn_design(
+        found.user, factors, spreads, products, profile_of(raw, rows.weight, len(found.y))
+    )
     clusters = read_clusters(request.cluster, table, rows.source)
     register = Register(found.response, factors, spreads)
     census = replace(

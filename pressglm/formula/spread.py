@@ -65,7 +65,7 @@ def spread_of(values: Any, weight: Array, n_jobs: int | None = 1) -> Spread:
     if sparse.issparse(values):
         return _of_sparse(values, weight)
     if values.size <= _CHUNK_CELLS:
-        return _of_dense(values, weight)
+        return _of_dense(values.astype(float, copy=False), weight)
     step = max(500, _CHUNK_CELLS // values.shape[1])
     cuts = [slice(start, start + step) for start in range(0, len(weight), step)]
     return reduce(add, map_threads(lambda cut: _of_dense(values[cut], weight[cut]), cuts, n_jobs))

@@ -63,8 +63,14 @@ def covariance(
         rank = np.linalg.matrix_rank(information, tol=1e-7, hermitian=True)
         return Covariance(float(rank), failure=_why(fit))
     edf = float((smoother * information).sum())
-    bread = _cautious_inverse(objective.loss(theta[None], 2)[2][0] + prior, information + prior)
-    wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
+    hessian = objective.loss(theta[None], 2)[2][0]
+    if isinstance(objective, KernelObjective):
+        # Its likelihood is not the model's best, so the expected Hessian is no guide.
+        bread, wide_bread = inverse(hessian + prior), inverse(hessian + wide_prior)
+    else:
+        bread, wide_bread = _cautious_inverse(hessian + prior, information + prior), None
+    if wide_bread is None:
+        wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
     if bread is None or wide_bread is None or not fit.converged:
         return Covariance(edf, failure=_why(fit))
     shift = wide_bread @ ((prior - wide_prior) @ theta)

@@ -6,7 +6,7 @@ all the terms that hold the variable move together.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing
-from pressglm.formula.columns import Coded, Column, as_levels, clean, take
+from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
 from pressglm.formula.design import Design
 from pressglm.inference.quantities import mixed_slopes
 from pressglm.inference.uncertainty import Quantity
@@ -82,7 +82,10 @@ class Comparison:
         name, own = self.variable, rows.data[self.variable]
         if self.step:
             assert isinstance(own, np.ndarray)
-            return [rows.setting(name, own + self.step), rows.setting(name, own - self.step)]
+            return [
+                rows.setting(name, np.add(own, self.step, dtype=float)),
+                rows.setting(name, np.subtract(own, self.step, dtype=float)),
+            ]
         return [rows.setting(name, rows.constant(name, v)) for v in (self.high, self.low)]
 
 
@@ -90,12 +93,12 @@ def comparisons(rows: Population, name: str) -> list[Comparison]:
     """Levels against the first; a slope; or, where the model has steps, quartile against quartile."""
     column = rows.data[name]
     factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
-    as_factor = next((f.levels for f in factors if f.levels and f.expression.bare == name), None)
-    if as_factor or isinstance(column, Coded):
-        first, *others = as_factor or as_levels(column).observed().levels
+    if levels := _levels(rows, name):
+        first, *others = levels
         return [Comparison(name, other, first) for other in others]
     if isinstance(column, pd.Series):
         return _between_quartiles(name, column.dropna().to_numpy(), None)
+    assert isinstance(column, np.ndarray)
     known = ~np.isnan(column)
     low, high = column[known].min(), column[known].max()
     if low == high:
@@ -107,6 +110,28 @@ def comparisons(rows: Population, name: str) -> list[Comparison]:
     if all(f.levels is None for f in factors) and _is_smooth(slope, rows):
         return [slope]
     return _between_quartiles(name, column[known], rows.weight[known])
+
+
+def grid(rows: Population, name: str) -> tuple[Sequence[Any], bool]:
+    """Values that span a variable, and whether they lie on a continuum."""
+    if levels := _levels(rows, name):
+        return levels, False
+    values = as_series(rows.data[name]).dropna()
+    if values.nunique() <= 6:
+        return as_levels(clean(values, name)).levels, False
+    # A few outliers would leave the bulk of the rows a corner of the picture.
+    ends = values.quantile([0.01, 0.99], interpolation="nearest").tolist()
+    low, high = ends if ends[0] < ends[1] else (values.min(), values.max())
+    return [low + (high - low) * part for part in np.linspace(0, 1, 50)], True
+
+
+def _levels(rows: Population, name: str) -> tuple[Level, ...] | None:
+    """A variable's levels, if it is categorical or the formula makes it so."""
+    for factor in rows.design.factors:
+        if factor.levels and factor.expression.bare == name:
+            return factor.levels
+    column = rows.data[name]
+    return column.observed().levels if isinstance(column, Coded) else None
 
 
 def _between_quartiles(name: str, values: Array, weight: Array | None) -> list[Comparison]:

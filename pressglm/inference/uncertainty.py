@@ -76,7 +76,10 @@ class Delta:
         jacobian = covariance.covered(quantity.jacobian(self.theta))
         se = _standard_errors(jacobian, covariance.matrix)
         if quantity.scale == "share":
-            return Estimates(value, se, *_wilson(value, z * se), pvalue)
+            # A state's risk is often near 0, where an interval on its flat logit would reach 1.
+            # So it gets Wilson's, for as many trials as would give this standard error.
+            pull = (z * se) ** 2 / (value * (1 - value) + (z * se) ** 2)
+            return Estimates(value, se, *wilson(value, pull), pvalue)
         if covariance.selected is not None:
             return Estimates(value, np.where(value == 0, np.nan, se), pvalue, pvalue, pvalue)
         link, slope, unlink = _LINKS[quantity.scale]
@@ -126,14 +129,9 @@ class Draws:
         return Estimates(value, se + fixed, low + fixed, high + fixed, np.full(len(value), np.nan))
 
 
-def _wilson(share: Array, margin: Array) -> tuple[Array, Array]:
-    """Wilson's interval for as many trials as would give this margin of error.
-
-    A state's risk is often near 0, where its logit is so flat that a symmetric interval on that
-    scale would run up to 1.
-    """
+def wilson(share: Array, pull: Array) -> tuple[Array, Array]:
+    """Wilson's interval, where `pull` is z^2 / (trials + z^2)."""
     spread = share * (1 - share)
-    pull = margin**2 / (spread + margin**2)
     centre = share + pull * (0.5 - share)
     half = np.sqrt(pull * (1 - pull) * spread + pull**2 / 4)
     return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)

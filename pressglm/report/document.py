@@ -31,3 +31,7 @@ class Document:
     tables: tuple[Table, ...]
     notes: tuple[str, ...] = ()
     alerts: tuple[str, ...] = ()
+
+    @property
+    def headlines(self) -> list[str]:
+        return [text for text in (self.title, *self.alerts) if text]

@@ -6,10 +6,15 @@ import csv
 import html
 import io
 import re
+import unicodedata
 
 from pressglm.report.document import Document, Table
 
 _NUMBER = re.compile(r"-?\d[\d,]*(\.\d+)?(e[-+]\d+)?")
+_PDFLATEX_KNOWS = (
+    r"[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØœŒłŁµ°±×£€–—‘’“”…]"
+)
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 _LATEX = str.maketrans(
     {
         **{c: "\\" + c for c in "&%$#_{}"},
@@ -32,8 +37,10 @@ def as_html(document: Document) -> str:
         # Notebooks hand text between dollar signs to MathJax, which skips these classes.
         return f"<p><{tag}>{html.escape(text)}</{tag}></p>"
 
-    parts = ['<div class="pressglm tex2jax_ignore mathjax_ignore">', paragraph(document.title, "b")]
-    parts += [paragraph(alert, "strong") for alert in document.alerts]
+    parts = [
+        '<div class="pressglm tex2jax_ignore mathjax_ignore">',
+    ]
+    parts += [paragraph(text, "strong") for text in document.headlines]
     for table in document.tables:
         parts.append('<table style="border-collapse:collapse;margin:1em 0 0.3em">')
         if table.title:
@@ -67,14 +74,12 @@ def _html_row(table: Table, row: tuple[str, ...], tag: str) -> str:
 
 def as_latex(document: Document) -> str:
     """Needs the `booktabs` and `longtable` packages."""
-    parts = [
-        rf"\noindent\textbf{{{_latex(text)}}}\par" for text in (document.title, *document.alerts)
-    ]
+    parts = [rf"\noindent\textbf{{{_latex(text)}}}\par" for text in document.headlines]
     for table in document.tables:
         layout = "l" * table.labels + "r" * (table.width - table.labels)
         if not table.header:
             layout = r"lp{0.7\linewidth}"
-        elif max(len(row[0]) for row in table.rows if len(row) > 1) > 28:
+        elif any(len(row) > 1 and len(row[0]) > 28 for row in table.rows):
             layout = r"p{0.3\linewidth}" + layout[1:]
         parts.append(rf"\begin{{longtable}}[l]{{{layout}}}")
         if table.title:
@@ -109,11 +114,22 @@ def _latex_row(table: Table, row: tuple[str, ...]) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(_LATEX).replace("--", "-{}-")
+    escaped = unicodedata.normalize("NFC", _one_line(text)).translate(_LATEX).replace("--", "-{}-")
+    return re.sub(r"[^\x00-\x7f]", lambda match: _latex_letter(match[0]), escaped)
+
+
+def _latex_letter(letter: str) -> str:
+    """pdfLaTeX stops at a character that its fonts lack, so it gets the code point instead."""
+    if re.fullmatch(_PDFLATEX_KNOWS, unicodedata.normalize("NFD", letter)):
+        return letter
+    if letter in _GREEK:
+        name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+        return f"$\\{name.lower() if letter.islower() else name.title()}$"
+    return rf"\ifdefined\Umathcode{{{letter}}}\else{{[U+{ord(letter):04X}]}}\fi{{}}"
 
 
 def as_markdown(document: Document) -> str:
-    parts = [f"**{_markdown(text)}**" for text in (document.title, *document.alerts)]
+    parts = [f"**{_markdown(text)}**" for text in document.headlines]
     for table in document.tables:
         parts += [f"**{_markdown(table.title)}**"] * bool(table.title)
         rule = [":--" if k < table.labels else "--:" for k in range(table.width)]
@@ -134,7 +150,7 @@ def _markdown(text: str) -> str:
 
 
 def as_csv(document: Document) -> str:
-    rows: list[tuple[str, ...]] = [(text,) for text in (document.title, *document.alerts)]
+    rows: list[tuple[str, ...]] = [(text,) for text in document.headlines]
     for table in document.tables:
         rows += [(), *[(table.title,)] * bool(table.title), *[table.header] * bool(table.header)]
         rows += [*table.rows, *[(table.note,)] * bool(table.note)]

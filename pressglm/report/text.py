@@ -13,7 +13,7 @@ _LEAST_LABEL = 14
 
 
 def render(document: Document) -> str:
-    lines = [*_wrap(document.title), "=" * WIDTH]
+    lines = [*_wrap(document.title), "=" * WIDTH] if document.title else []
     for alert in document.alerts:
         lines += _wrap(alert, "! ", "  ")
     for table in document.tables:

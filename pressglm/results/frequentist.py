@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,16 +22,21 @@ from pressglm.inference.anova import Model
 from pressglm.inference.covariance import Covariance, times
 from pressglm.inference.implicit import too_large
 from pressglm.inference.resampling import Bootstrap
-from pressglm.inference.uncertainty import Delta, Estimates
+from pressglm.inference.uncertainty import Delta, Estimates, Quantity
+from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source
 from pressglm.parallel import map_tasks
 from pressglm.report import likelihood, sections
 from pressglm.report.document import Table
+from pressglm.report.plots import performance
 from pressglm.report.summary import Summary
 from pressglm.results.bootstrap import BootstrapResults
 from pressglm.results.linear import LinearResults
 from pressglm.specification import fit_formula, pose
 from pressglm.storage.schema import plain
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class PressResults(LinearResults):
@@ -120,7 +126,10 @@ class PressResults(LinearResults):
         check_whole("seed", seed, 0)
         if not isinstance(other, PressResults):
             check_choice("other", other, ("logistic",))
-            other = self._logistic()
+            spec = self._logistic_spec(default_penalty=False)
+            other = PressResults(
+                spec, estimate(pose(spec, self._sample), spec.options), self._sample
+            )
         anova.check_same_rows(self._sample, other._sample)
         for small, large in ((other, self), (self, other)):
             if anova.is_nested(small._compared, large._compared):
@@ -184,6 +193,32 @@ class PressResults(LinearResults):
         alerts = (f"No standard errors or tests: {failure}",) if failure else ()
         return Summary(sections.title(self.J), tuple(tables), tuple(notes), alerts)
 
+    def glance(self) -> pd.DataFrame:
+        """One row that describes the fit."""
+        names = ("nobs", "J", "prior_scale", "llf", "llnull", "edf", "aic", "bic", "converged")
+        row = {name: getattr(self, name) for name in names}
+        elastic = self._fit.elastic
+        row |= {"l1": elastic and elastic.l1, "l2": elastic and elastic.l2}
+        return pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()}])
+
+    def plot_path(self, ax: Axes | None = None) -> Axes:
+        """The tuning curve, with the choice that was made."""
+        if (path := self.path) is None:
+            raise PressError("There is no path: nothing was tuned along one in this fit.")
+        return performance.tuning(ax, path)
+
+    @property
+    def flat(self) -> SimpleNamespace:
+        """The coefficients as one vector, for statsmodels' own `summary_col`."""
+        vectors = {
+            n: pd.Series(getattr(self, n).to_numpy().T.ravel(), self._labels)
+            for n in ("params", "bse", "tvalues", "pvalues")
+        }
+        model = SimpleNamespace(endog_names=self._spec.response.name, exog_names=self._labels)
+        return SimpleNamespace(
+            **vectors, conf_int=self.conf_int, model=model, **self.glance().iloc[0].to_dict()
+        )
+
     def _terms_table(self, listed: list[str], covariance: Covariance) -> Table:
         position = {term: i for i, term in enumerate(self._spec.design.tested_terms)}
         rows, (states, risk) = [position[term] for term in listed], self._importances
@@ -204,11 +239,12 @@ class PressResults(LinearResults):
     def _kept(self) -> dict[str, Any]:
         drop1 = self._drop1 if self._plan["drop1"] else None
         own = {"covariance": plain(self._covariance), "drop1": drop1, "plan": self._plan}
-        return super()._kept() | own
+        return super()._kept() | own | {"richer": self._richer and plain(self._richer)}
 
     def _restore(self, kept: dict[str, Any]) -> None:
         super()._restore(kept)
         self._covariance, self._plan = Covariance(**kept["covariance"]), kept["plan"]
+        self._richer = kept["richer"] and Covariance(**kept["richer"])
         if kept["drop1"] is not None:
             self._drop1 = kept["drop1"]
 
@@ -250,13 +286,6 @@ class PressResults(LinearResults):
             lambda columns: self._analysis.drop1([columns])[0],
         )
 
-    def _logistic(self) -> PressResults:
-        """Logistic regression under the same penalty: one state for each class."""
-        k = len(self.classes)
-        options = replace(self._spec.options, J=k, state_probs=np.eye(k))
-        spec = replace(self._spec, formula=f"logistic: {self.formula}", options=options)
-        return PressResults(spec, estimate(pose(spec, self._sample), options), self._sample)
-
     @cached_property
     def _covariance(self) -> Covariance:
         return self._analysis.covariance
@@ -272,6 +301,19 @@ class PressResults(LinearResults):
     @property
     def _quick_uncertainty(self) -> Delta:
         return Delta(self._fit.theta, self._covariance)
+
+    @cached_property
+    def _richer(self) -> Covariance | None:
+        richer = self._fit.search.richer
+        return richer and Analysis(self._problem, richer, self._spec.options).covariance
+
+    def _risk_estimates(self, risks: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
+        """Too few states bias a risk. Where J was chosen, intervals span those of the next J too."""
+        own, richer = super()._risk_estimates(risks, alpha), self._fit.search.richer
+        if richer is None or self._richer is None:
+            return own
+        other = Delta(richer.theta, self._richer).estimates(risks(richer.mixture), alpha)
+        return replace(own, low=np.fmin(own.low, other.low), high=np.fmax(own.high, other.high))
 
     def _coefficient_estimates(self, alpha: float) -> Estimates:
         if self._is_large:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,18 @@ from scipy import sparse
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError, suggest
+from pressglm.fitting.options import check_whole
 from pressglm.inference import quantities
 from pressglm.inference.uncertainty import Estimates, Quantity
 from pressglm.report import sections
 from pressglm.report.document import Table
+from pressglm.report.plots import states as state_plots
+from pressglm.report.plots import terms as term_plots
 from pressglm.results.base import Results
 from pressglm.results.effects import as_names
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _MOST_COEFFICIENTS, _TOP_TERMS = 400, 20
 
@@ -43,6 +50,58 @@ class LinearResults(Results):
         """Intervals in the columns 0 (lower) and 1 (upper), in rows such as "state3:smoking"."""
         estimates = self._coefficient_estimates(alpha)
         return pd.DataFrame({0: estimates.low, 1: estimates.high}, self._labels)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """A row for each state and design column, as in broom."""
+        found, names = (
+            self._quick_uncertainty.estimates(self._coefficients, alpha),
+            self._spec.design.column_names,
+        )
+        return pd.DataFrame(
+            {
+                "state": np.repeat(self._states, len(names)),
+                "term": list(names) * self.J,
+                "estimate": found.value,
+                "std_error": found.se,
+                "statistic": np.where(np.isnan(found.pvalue), np.nan, found.value / found.se),
+                "pvalue": found.pvalue,
+                "conf_low": found.low,
+                "conf_high": found.high,
+            }
+        )
+
+    def plot_coefficients(
+        self, top: int = 20, scaled: bool = True, alpha: float = 0.05, ax: Axes | None = None
+    ) -> Axes:
+        """The `top` columns' coefficients and intervals, sorted by importance (figure 2).
+
+        If `scaled`, a numeric variable's are per standard deviation, so that all share one axis.
+        """
+        check_whole("top", top, 1)
+        self._check_terms()
+        design = self._spec.design
+        shown = np.concatenate([design.user_columns[term] for term in self._ranked_terms[:top]])[
+            :top
+        ]
+        found = self._quick_uncertainty.estimates(
+            self._some_coefficients(design.to_user[shown]), alpha
+        )
+        names, unit = (
+            [design.column_names[k] for k in shown],
+            design.sd_units[shown] if scaled else 1.0,
+        )
+        tables = (
+            pd.DataFrame((v.reshape(self.J, -1) * unit).T, names, self._states)
+            for v in (found.value, found.low, found.high)
+        )
+        title = "coefficient of state membership" + " (numeric terms per sd)" * scaled
+        value, low, high = tables
+        return term_plots.coefficients(ax, value, low, high, title)
+
+    def plot_images(self, shape: Sequence[int], ax: Axes | None = None) -> Axes:
+        """Each state's coefficients as a picture, when the columns are pixels (figure 7a)."""
+        slopes = self.params.drop(index="Intercept", errors="ignore")
+        return state_plots.images(ax, slopes, shape, "coefficient", signed=True)
 
     @cached_property
     def _coefficients(self) -> Quantity:

@@ -24,7 +24,7 @@ from pressglm.formula.response import Response
 from pressglm.formula.scaling import level_basis
 from pressglm.formula.terms import Part, Product
 from pressglm.formula.vocabulary import unlisted
-from pressglm.model.families import Categorical, FixedCategorical
+from pressglm.model.families import Categorical, Family, FixedCategorical
 from pressglm.model.mixture import Mixture
 from pressglm.specification import Specification
 
@@ -45,10 +45,7 @@ def encode(spec: Specification, fit: Fit) -> Plain:
         "census": plain(spec.census) | {"missing": list(spec.census.missing.items())},
         "options": plain(options),
         "family": {"kind": kind, **plain(family)},
-        "states": fit.mixture.n_states,
-        "elastic": fit.elastic and plain(fit.elastic) | {"zeros": fit.elastic.zeros.astype(int)},
-        "fit": plain(fit, "mixture", "elastic")
-        | {"search": plain(fit.search) | {"path": list(fit.search.path.items())}},
+        "fit": _encode_fit(fit),
     }
 
 
@@ -58,15 +55,7 @@ def decode(saved: Plain) -> tuple[Specification, Fit]:
     response, options = Response(**_tuples(saved["response"])), Options(**saved["options"])
     spec = Specification(saved["formula"], design, response, Census(**census), options)
     family = _FAMILIES[saved["family"].pop("kind")](**saved["family"])
-    limits.check(saved["states"], limits.STATES, "J", "The file is damaged.")
-    mixture = Mixture(family, saved["states"], len(design.kept))
-    search = saved["fit"].pop("search")
-    fit = Fit(mixture, **saved["fit"], search=Search(**search | {"path": dict(search["path"])}))
-    if elastic := saved["elastic"]:
-        fit = replace(fit, elastic=Elastic(**elastic | {"zeros": elastic["zeros"].astype(bool)}))
-    if fit.theta.shape != (mixture.n_params,) or design.shift.shape != design.kept.shape:
-        raise ValueError("its arrays do not fit together")
-    return spec, fit
+    return spec, _decode_fit(saved["fit"], family, len(design.kept))
 
 
 def plain(record: Any, *without: str) -> Plain:
@@ -76,6 +65,28 @@ def plain(record: Any, *without: str) -> Plain:
 
 def _tuples(saved: Plain) -> Plain:
     return {key: tuple(v) if isinstance(v, list) else v for key, v in saved.items()}
+
+
+def _encode_fit(fit: Fit) -> Plain:
+    search, elastic = fit.search, fit.elastic
+    richer = search.richer and _encode_fit(search.richer)
+    return plain(fit, "mixture") | {
+        "states": fit.mixture.n_states,
+        "search": plain(search) | {"path": list(search.path.items()), "richer": richer},
+        "elastic": elastic and plain(elastic) | {"zeros": elastic.zeros.astype(int)},
+    }
+
+
+def _decode_fit(saved: Plain, family: Family, n_columns: int) -> Fit:
+    limits.check(saved["states"], limits.STATES, "J", "The file is damaged.")
+    mixture = Mixture(family, saved.pop("states"), n_columns)
+    search, elastic = saved.pop("search"), saved.pop("elastic")
+    search["path"] = dict(search["path"])
+    search["richer"] = search["richer"] and _decode_fit(search["richer"], family, n_columns)
+    elastic = elastic and Elastic(**elastic | {"zeros": elastic["zeros"].astype(bool)})
+    if saved["theta"].shape != (mixture.n_params,):
+        raise ValueError("its arrays do not fit together")
+    return Fit(mixture, **saved, search=Search(**search), elastic=elastic)
 
 
 def _encode_design(design: Design) -> Plain:

@@ -39,7 +39,7 @@ def test_the_smoother_gives_the_fitted_values(d, options):
 
 def test_standard_errors_are_the_infinitesimal_jackknife():
     """Each row's influence is found here by nudging its weight and fitting again."""
-    table = Cell("logistic", 60).draw(2).assign(w=20)
+    table = Cell("logistic", 60).draw(2).assign(w=4000)
 
     def fit(w):
         return press(
@@ -47,7 +47,7 @@ def test_standard_errors_are_the_infinitesimal_jackknife():
             table.assign(w=w),
             J=2,
             state_probs="kernel",
-            prior_scale=100,
+            prior_scale=1e4,
             standardize=False,
             weights="w",
         )
@@ -56,7 +56,7 @@ def test_standard_errors_are_the_infinitesimal_jackknife():
         res = fit(w)
         return np.r_[res.params["state2"], res.state_probs[1]]
 
-    influence = gradient(numbers, table.w.to_numpy(float), 1e-2)
+    influence = gradient(numbers, table.w.to_numpy(float), 5.0)
     res = fit(table.w)
     errors = np.r_[res.bse["state2"], res.state_table().std_error[:, "P(1)"]]
     assert_allclose(errors, np.sqrt(influence**2 @ table.w), rtol=0.02)

@@ -1,0 +1,117 @@
+"""How well models predict rows that they have not seen. Every resample repeats all tuning."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError
+from pressglm.fitting.estimate import estimate
+from pressglm.fitting.folds import fold_weights
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Problem
+from pressglm.inference import metrics
+from pressglm.inference.resampling import resampled_weights
+from pressglm.parallel import map_tasks
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """For m models: `measures` (m, 4), and `held_out` probabilities (m, K, n), NaN if none.
+
+    `gain` is how much lower the first model's held-out log-loss is than the second's.
+    """
+
+    measures: Array
+    held_out: Array
+    gain: float
+    gain_se: float
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """Models of the same rows, each a problem and its options."""
+
+    entries: Sequence[tuple[Problem, Options]]
+    run: Options
+
+    def cross_validated(self, folds: int, repeats: int) -> Outcome:
+        problem = self.entries[0][0]
+        rows = problem.in_memory("validate()")
+        held = np.vstack([fold_weights(problem, folds, self.run.seed + r) for r in range(repeats)])
+        found = self._fit_each([rows.weight - weight for weight in held])
+        kept = [np.flatnonzero(weight) for weight in held]
+        measures = []
+        for m in range(len(self.entries)):
+            parts = [
+                (p[m][:, k], rows.y[k], w[k])
+                for p, w, k in zip(found, held, kept, strict=True)
+                if len(k)
+            ]
+            pooled = metrics.measures(
+                *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+            )
+            # Pooling would rank rows of different fits against each other, which biases the AUC.
+            areas = np.array([metrics.measures(*part)[2] for part in parts])
+            pooled[2] = pooled[2] if np.isnan(areas).all() else np.nanmean(areas)
+            measures.append(pooled)
+        return self._outcome(np.array(measures), found, held)
+
+    def optimism_corrected(self, draws: int) -> Outcome:
+        """Efron's: the apparent value, less how much resamples flatter their own fits."""
+        problem = self.entries[0][0]
+        rows = problem.in_memory("validate()")
+        weights = [
+            resampled_weights(problem, np.random.default_rng([self.run.seed, i]))
+            for i in range(draws)
+        ]
+        apparent, *found = self._fit_each([rows.weight, *weights])
+
+        def measured(probs: Array, weight: Array) -> Array:
+            kept = np.flatnonzero(weight)
+            return np.array(
+                [metrics.measures(p[:, kept], rows.y[kept], weight[kept]) for p in probs]
+            )
+
+        optimism = [
+            measured(p, w) - measured(p, rows.weight) for p, w in zip(found, weights, strict=True)
+        ]
+        corrected = measured(apparent, rows.weight) - np.mean(optimism, axis=0)
+        return self._outcome(corrected, found, np.maximum(rows.weight - np.array(weights), 0))
+
+    def predictions(self, weight: Array) -> Array:
+        """Each model, fitted under `weight`, on all rows: (m, K, n)."""
+        found = []
+        for problem, options in self.entries:
+            fit = estimate(problem.reweighted(weight), options)
+            states = np.hstack(
+                list(problem.rows.each(lambda b, f=fit: f.mixture.weights(f.theta, b)))
+            )  # type: ignore[misc]
+            found.append(fit.means.T @ states)
+        return np.array(found)
+
+    def _fit_each(self, weights: list[Array]) -> list[Array]:
+        return map_tasks(self.predictions, weights, "validate", self.run.n_jobs, self.run.progress)
+
+    def _outcome(self, measures: Array, found: list[Array], held: Array) -> Outcome:
+        problem = self.entries[0][0]
+        rows, times = problem.in_memory("validate()"), held.sum(axis=0)
+        if not times.any():
+            raise PressError("No row was ever left out. Use more draws, or method='cv'.")
+        share = held / np.where(times > 0, times, np.nan)
+        held_out = sum(p * s for p, s in zip(found, share, strict=True))
+        gains = sum(
+            (metrics.losses(p[1], rows.y) - metrics.losses(p[0], rows.y)) * s
+            for p, s in zip(found, share, strict=True)
+        )
+        weight, gains = rows.weight * (times > 0), np.nan_to_num(gains)
+        gain = float(np.average(gains, weights=weight))
+        squares = weight * (gains - gain) ** 2
+        if problem.clusters is not None:
+            squares = np.bincount(problem.clusters, weight * (gains - gain)) ** 2
+        return Outcome(
+            measures, np.asarray(held_out), gain, float(np.sqrt(squares.sum()) / weight.sum())
+        )

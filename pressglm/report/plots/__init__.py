@@ -1,0 +1,1 @@
+"""Figures from labelled numbers. matplotlib is imported only when one is drawn."""

@@ -1,0 +1,130 @@
+"""Predictions and residuals."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr, xlogy
+
+from pressglm.arrays import Array
+from pressglm.distributed import is_partitioned, predict_partitions
+from pressglm.errors import check_choice
+from pressglm.formula.columns import Table
+from pressglm.inference import quantities
+from pressglm.model.rows import Block
+from pressglm.results.core import Core
+from pressglm.results.prediction import Prediction
+
+if TYPE_CHECKING:
+    pass
+
+
+class Predicting(Core):
+    def predict(self, data: object = None, kind: str = "prob") -> Any:
+        """Predict each row of `data`, or each row that was fitted.
+
+        `kind` is "prob" (a Series of the event's probability, or a column for each of three or
+        more classes), "class" (the likeliest), "states" (the weights of eq. 9) or "entropy" (of
+        those weights, in nats). A row with a missing predictor gets NaN.
+        """
+        check_choice("kind", kind, ("prob", "class", "states", "entropy"))
+        if is_partitioned(data):
+            return predict_partitions(data, partial(self.predict, kind=kind))
+        if kind == "states":
+            values, index = self._by_row(data, self._weights, self.J)
+            return pd.DataFrame(values.T, index, self._states, copy=False)
+        if kind == "entropy":
+            values, index = self._by_row(data, lambda b: entr(self._weights(b)).sum(axis=0), 1)
+            return pd.Series(values[0], index, name="entropy")
+        if kind == "class":
+            values, index = self._by_row(data, lambda b: self._mean(b).argmax(axis=0), 1)
+            codes = np.nan_to_num(values[0], nan=-1).astype(np.intp)
+            labels = pd.Series(self.classes).array.take(codes, allow_fill=True)
+            return pd.Series(labels, index, name=self._spec.response.name)
+        outputs = self._outputs
+        return self._labelled(*self._by_row(data, lambda b: self._mean(b)[outputs], len(outputs)))
+
+    def get_prediction(self, data: object = None) -> Prediction:
+        """Predicted probabilities with standard errors and intervals; see `summary_frame()`."""
+        outputs, mixture = self._outputs, self._fit.mixture
+        if data is not None:
+            data = Table(data).snapshot().frame
+
+        def frame(alpha: float) -> pd.DataFrame:
+            def estimates(block: Block) -> Array:
+                found = self._risk_estimates(
+                    lambda m: quantities.predictions(m, block, outputs, "logit"), alpha
+                )
+                return np.reshape(
+                    [found.value, found.se, found.low, found.high], (-1, len(block.x))
+                )
+
+            cost = len(outputs) * mixture.n_params
+            values, index = self._by_row(data, estimates, 4 * len(outputs), cost)
+            names = pd.Index(["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"])
+            by_class = pd.MultiIndex.from_product([names, self.classes])
+            return pd.DataFrame(values.T, index, names if len(outputs) == 1 else by_class)
+
+        return Prediction(frame)
+
+    @property
+    def fittedvalues(self) -> Any:
+        """`predict()` for the rows that were fitted."""
+        return self.predict()
+
+    @property
+    def resid_response(self) -> Any:
+        """The observed share less the fitted probability, shaped like `fittedvalues`."""
+        observed, fitted, _, index = self._observed()
+        return self._labelled((observed - fitted)[self._outputs], index)
+
+    @property
+    def resid_pearson(self) -> Any:
+        """Response residuals over their binomial standard deviation."""
+        observed, fitted, trials, index = self._observed()
+        with np.errstate(invalid="ignore"):
+            pearson = (observed - fitted) * np.sqrt(trials / (fitted * (1 - fitted)))
+        return self._labelled(pearson[self._outputs], index)
+
+    @property
+    def resid_deviance(self) -> pd.Series[float]:
+        """The root of each row's deviance, with the response residual's sign for two classes."""
+        observed, fitted, trials, index = self._observed()
+        deviance = 2 * trials * (xlogy(observed, observed) - xlogy(observed, fitted)).sum(axis=0)
+        event = self._spec.response.event
+        sign = 1.0 if event is None else np.sign(observed - fitted)[event]
+        return pd.Series(sign * np.sqrt(np.maximum(deviance, 0)), index)
+
+    resid_dev = resid_deviance
+
+    def _labelled(self, values: Array, index: pd.Index[Any]) -> Any:
+        if len(values) == 1:
+            return pd.Series(values[0], index, copy=False)
+        return pd.DataFrame(values.T, index, self.classes, copy=False)
+
+    def _observed(self) -> tuple[Array, Array, Array, pd.Index[Any]]:
+        """For the fitted rows: observed and fitted class shares (K, n), trials (n,) and index."""
+        sample, k = self._sample, len(self.classes)
+        fitted, index = self._by_row(None, self._mean, k)
+        counts = np.zeros_like(fitted)
+        counts[sample.y, sample.row_numbers] = sample.weight
+        trials = counts.sum(axis=0)
+        return counts / trials, fitted, trials, index
+
+    def augment(self, data: object = None) -> pd.DataFrame:
+        """The rows with `.fitted`, `.class`, `.entropy` and `.state1`, ...; fitted ones get `.resid`."""
+        if data is None:
+            frame = self._sample.table.frame.iloc[np.unique(self._sample.source)]
+        else:
+            frame = Table(data).frame
+        parts = {"fitted": self.predict(data), "class": self.predict(data, "class")}
+        parts |= {"resid": self.resid_response} if data is None else {}
+        parts |= {"entropy": self.predict(data, "entropy"), **self.predict(data, "states")}
+        added = {}
+        for name, part in parts.items():
+            by_class = part.items() if isinstance(part, pd.DataFrame) else [(None, part)]
+            added |= {f".{name}" + f"_{k}" * (k is not None): v.array for k, v in by_class}
+        return frame.assign(**added)

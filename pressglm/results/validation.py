@@ -1,0 +1,80 @@
+"""What `validate()` returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pressglm.formula.response import Response
+from pressglm.inference import metrics
+from pressglm.inference.validation import Outcome
+from pressglm.model.rows import Rows
+from pressglm.report import numbers
+from pressglm.report.frames import frame_table
+from pressglm.report.plots import performance
+from pressglm.report.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MODELS = ("PRESS", "logistic")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    """Out-of-sample performance of a model and of logistic regression, on the same resamples."""
+
+    method: str
+    _outcome: Outcome
+    _rows: Rows
+    _response: Response
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each model: `log_loss`, `brier`, `auc` and `calibration_slope`."""
+        return pd.DataFrame(self._outcome.measures.copy(), list(MODELS), list(metrics.NAMES))
+
+    @property
+    def verdict(self) -> str:
+        """Whether PRESS predicts better, by more than two standard errors."""
+        gain, se = self._outcome.gain, self._outcome.gain_se
+        finding = "PRESS adds nothing to logistic regression that these data can show"
+        if abs(gain) > 2 * se:
+            finding = f"PRESS predicts {'better' if gain > 0 else 'worse'} than logistic regression"
+        change = f"{numbers.number(abs(gain))} {'lower' if gain > 0 else 'higher'}"
+        return (
+            f"{finding}: its held-out log-loss is {change} (standard error {numbers.number(se)})."
+        )
+
+    def summary(self) -> Summary:
+        note = "Logistic regression has the same terms, and a ridge penalty tuned in the same way."
+        title = f"{self.method}, with all tuning repeated in each"
+        return Summary("Validation", (frame_table(self.table, title, note),), (self.verdict,))
+
+    def plot_roc(self, ax: Axes | None = None) -> Axes:
+        """ROC curves of the held-out predictions."""
+        return performance.roc(ax, self._curves(), "held out")
+
+    def plot_calibration(self, bins: int = 10, ax: Axes | None = None) -> Axes:
+        """Observed shares against the held-out predictions."""
+        return performance.calibration(ax, self._curves(), "held out", bins)
+
+    def _curves(self) -> performance.Curves:
+        probs, rows, response = self._outcome.held_out, self._rows, self._response
+        seen = ~np.isnan(probs[0, 0])
+        which = {name: (m, response.event) for m, name in enumerate(MODELS)}
+        if response.event is None:
+            which = {str(label): (0, k) for k, label in enumerate(response.classes)}
+        return {
+            n: (probs[m, k][seen], rows.y[seen] == k, rows.weight[seen])
+            for n, (m, k) in which.items()
+        }
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
