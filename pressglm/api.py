@@ -37,7 +37,38 @@ def press(
     progress: bool | Literal["auto"] = "auto",
     **unknown: object,
 ) -> PressResults:
-    """Fit a PRESS model by penalized maximum likelihood."""
+    """Fit a PRESS model by penalized maximum likelihood.
+
+    Parameters
+    ----------
+    formula
+        As in R, such as `"died ~ tumor_size + smoking"` or `"y ~ ."`.
+    data
+        A pandas, polars or Dask frame, an Arrow table, or a dict of columns. Incomplete rows are
+        dropped and counted.
+    J
+        The number of states, or "auto" for the fewest that the data support.
+    prior_scale
+        The prior sd of a scaled coefficient, or "auto" to choose it by marginal likelihood.
+    l1, l2
+        The state-weighted elastic net (eq. 23) in place of that prior: numbers or "cv".
+        `l1=0, l2=0` is the plain MLE, which often does not exist.
+    state_probs
+        "free", "kernel" (eq. 16), or a fixed table of states by classes.
+    standardize
+        Whether the penalty applies to scaled columns. Results are always in your units.
+    event
+        Which of two classes is the event. By default it is the last level.
+    weights
+        Frequency weights: a column's name, or a value for each row.
+    cov_type, cluster
+        "robust" gives sandwich errors; `cluster`, a column's name or values, cluster-robust ones.
+    seed
+        For starts and folds.
+    n_jobs, progress
+        How many cores to use (None: all), and whether to show a bar ("auto": on slow work, to a
+        person).
+    """
     check_keywords("press", unknown, list(inspect.signature(press).parameters)[:-1])
     options = Options(
         J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress

@@ -1,21 +1,14 @@
-import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import require_data
 from hypothesis import settings
 
 from pressglm import datasets, press
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-
-
-def require_data(name):
-    folder = os.environ.get("PRESSGLM_DATA")
-    if not folder or not Path(folder, name).exists():
-        pytest.skip(f"{name} is not in the folder that PRESSGLM_DATA names")
 
 
 @pytest.fixture

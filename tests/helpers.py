@@ -1,4 +1,8 @@
+import os
+from pathlib import Path
+
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from pressglm import press
@@ -25,3 +29,9 @@ def assert_same_fit(a, b, tol=1e-6):
 def words(summary):
     """A summary's text without its line breaks."""
     return " ".join(str(summary).split())
+
+
+def require_data(name):
+    folder = os.environ.get("PRESSGLM_DATA")
+    if not folder or not Path(folder, name).exists():
+        pytest.skip(f"{name} is not in the folder that PRESSGLM_DATA names")

@@ -70,7 +70,10 @@ def test_survives_the_loss_of_a_worker(frame, tmp_path, monkeypatch):
 
 def test_few_distinct_rows_are_merged_and_fitted_here(cohort, monkeypatch):
     monkeypatch.setattr(reading, "_MOST_COLLECTED_CELLS", 200)
-    formula = "died ~ tumor_size + smoking"
+    formula, cohort = (
+        "died ~ tumor_size + smoking",
+        cohort.assign(tumor_size=cohort.tumor_size // 2),
+    )
     res = press(formula, dd.from_pandas(cohort, npartitions=3), J=3)
     assert res._rows.n_rows == 16
     assert_allclose(res.params, press(formula, cohort, J=3).params, atol=1e-6)

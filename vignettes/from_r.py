@@ -33,7 +33,7 @@ print(summary_col([special, logit], ["PRESS", "logit"]))
 
 # %%
 res = press(formula, patients, J=3)
-print(table(res.effects("smoking", kind="ratio", by="tumor_size")))
+print(table(res.effects("smoking", kind="ratio", at={"tumor_size": [1, 3, 5]})))
 
 # %% [markdown]
 # ## `update`, `anova` and `drop1`

@@ -19,10 +19,11 @@ res.plot_coefficients()
 print(res.J, "states")
 
 # %% [markdown]
-# One state for each species is enough. The two petal measurements do the work.
+# One state for each species is enough. The two petal measurements do the work, and one of
+# them alone goes a long way.
 
 # %%
-res.plot_effects("Petal.Length")
+press("Species ~ Petal.Length", iris).plot_effects("Petal.Length")
 
 # %% [markdown]
 # ## The lasso

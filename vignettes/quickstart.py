@@ -5,6 +5,8 @@
 # through three states, with risks of 3%, 25% and 80%. Age has no effect.
 
 # %%
+from importlib.util import find_spec
+
 from pressglm import datasets, press
 
 patients = datasets.simulate_surgery()
@@ -22,5 +24,12 @@ print(res.effects().round(3).to_string())
 # Predict new patients, with intervals.
 
 # %%
-new = {"tumor_size": [1, 4], "smoking": [0, 1], "age": [55, 70]}
+new = {"tumor_size": [1.5, 5.0], "smoking": [0, 1], "age": [55, 70]}
 print(res.get_prediction(new).summary_frame().round(3))
+
+# %% [markdown]
+# With the `plot` extra, each figure takes a line.
+
+# %%
+if find_spec("matplotlib"):
+    res.plot_effects("tumor_size", by="smoking")

@@ -29,7 +29,7 @@ res.plot_effects("tumor_size", by="smoking")
 # The penalty lets the model take every column, even `asthma`, which two patients have.
 
 # %%
-full = res.update("died ~ .")
+full = press("died ~ .", patients, J=3)
 print(table(full.importance().join(full.drop1()["pvalue"]).head(8), "The leading terms"))
 _, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
 full.plot_simplex(ax=left)

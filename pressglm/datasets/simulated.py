@@ -8,23 +8,23 @@ from scipy.special import softmax
 
 _STATE_RISKS = [0.03, 0.25, 0.80]
 _PARAMS = {
-    "Intercept": [4.0, 1.5, -5.5],
-    "tumor_size": [-1.5, 0.0, 1.5],
-    "smoking": [-1.0, 0.2, 0.8],
+    "Intercept": [5.0, 2.0, -7.0],
+    "tumor_size": [-1.0, -0.7, 1.7],
+    "smoking": [-3.0, 3.0, 0.0],
 }
 
 
 def simulate_surgery(n: int = 2000, seed: int = 0) -> pd.DataFrame:
     """Simulate `n` patients. None of them is real.
 
-    `died` follows a three-state PRESS model in `tumor_size` (1-4) and `smoking` (0/1). `age`
+    `died` follows a three-state PRESS model in `tumor_size` (in cm) and `smoking` (0/1). `age`
     has no effect. The frame's `attrs` hold `simulated=True` and the truth: `params` (a list over
     the states for each design column) and `state_risks`.
     """
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
-            "tumor_size": rng.choice([1, 2, 3, 4], n, p=[0.3, 0.35, 0.2, 0.15]),
+            "tumor_size": (0.5 + 6.5 * rng.beta(1.4, 2.0, n)).round(1),
             "smoking": rng.binomial(1, 0.6, n),
             "age": rng.normal(63, 9, n).round().astype(np.int64),
         }

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pressglm.arrays import Array, contrasts, diagonal
-from pressglm.fitting.problem import Problem
+from pressglm.fitting.problem import INTERCEPT_SD, Problem
 from pressglm.fitting.proximal import minimize_quadratic, shrink
 from pressglm.model.objective import Objective
 
 SAME_SIZES = 1e-6
 
-_INTERCEPT_SD = 1.0
+_SPARE_STATE_SD = 1.0
 _SIZE_STEPS = 25
 _MOST_NEWTON_PARAMETERS = 600
 _FEWEST_NEW_COLUMNS = 20
@@ -51,9 +51,10 @@ class Net:
 
     @property
     def precision(self) -> Array:
-        """Free states get a prior on the intercepts, without which an idle one would vanish."""
-        fixed = not self.objective.full_mixture.family.n_params
-        return (self.problem.columns.group < 0) * (0.0 if fixed else _INTERCEPT_SD**-2)
+        """Free states get a prior on the intercepts, tighter if there are spare ones to lose."""
+        mixture = self.objective.full_mixture
+        sd = _SPARE_STATE_SD if mixture.n_states > mixture.family.fewest_states else INTERCEPT_SD
+        return (self.problem.columns.group < 0) * (sd**-2 if mixture.family.n_params else 0.0)
 
     def on(self, columns: Array) -> Net:
         problem = self.problem.on(columns)

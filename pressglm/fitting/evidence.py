@@ -35,7 +35,7 @@ class ScalePath:
 
 def curvature(objective: Objective, theta: Array, penalty: Array) -> Array:
     """Expected information plus the priors' Hessian. Unlike the Hessian, it is always definite."""
-    total: Array = objective.information(theta) + objective.prior_hessian(theta, penalty)
+    total: Array = objective.information(theta) + objective.prior_information(theta, penalty)
     return total
 
 

@@ -71,7 +71,7 @@ def fit_tall(
         if clear or size > min(_MOST_ROWS, problem.rows.n_rows):
             break
     scaled_up = information * (problem.rows.nobs / small.rows.nobs)
-    prior = objective.prior_hessian(theta[None], penalty[None])[0]
+    prior = objective.prior_information(theta[None], penalty[None])[0]
     found = _converge(objective, theta, penalty, scaled_up + prior, 1.0 if tunes else 1e-9)
     if tunes:
         information = objective.information(found.theta[None])[0]
@@ -95,7 +95,7 @@ def fit_tall(
 def is_pinned(objective: Objective, fit: Fit, information: Array) -> bool:
     """Whether the data, not the prior, determine every state."""
     penalty = objective.mixture.spread(fit.precision)
-    prior = objective.prior_hessian(objective.free(fit.theta)[None], penalty[None])[0]
+    prior = objective.prior_information(objective.free(fit.theta)[None], penalty[None])[0]
     covariance = inverse(information + prior)
     if covariance is None:
         return False

@@ -7,6 +7,7 @@ make the two disagree. A column is floats, `Coded` levels, or a Series of anythi
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -240,7 +241,7 @@ def _plain(value: Any) -> Any:
         if number != number:
             return None
         return int(number) if number.is_integer() and abs(number) < _EXACT_INTEGERS else number
-    return str(value).strip() or None
+    return unicodedata.normalize("NFC", str(value)).strip() or None
 
 
 def _look_up(codes: Array, labels: Iterable[Hashable], levels: tuple[Level, ...]) -> Array:

@@ -47,8 +47,8 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
             )
     if alike := twins(value):
         raise PressError(
-            f"The response {name} has the classes {listing(alike)}, which differ only in case or "
-            "spacing. Recode them to one spelling."
+            f"The response {name} has the classes {listing(alike)}, which differ only in case, "
+            "spacing or punctuation. Recode them to one spelling."
         )
     return _response(name, value.levels, event, default=1), value.codes.astype(np.intp)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.errors import outside_frame
+from pressglm.errors import outside_frame, warn
 from pressglm.formula.aliasing import profile_of
 from pressglm.formula.census import Census, Register
 from pressglm.formula.columns import Column, Table, take
@@ -145,6 +145,11 @@ def read_formula(
     rows = usable_rows(parsed, table, request.weights)
     if not len(rows.source):
         raise nothing_usable(len(table), rows.missing)
+    if max(rows.missing.values(), default=0) > len(table) / 2:
+        worst = max(rows.missing, key=rows.missing.__getitem__)
+        warn(
+            f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of {len(table):,}."
+        )
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
     if len(parsed.response) == 1:
         response, y = read_classes(parsed, context, request.event)

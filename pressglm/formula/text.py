@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 
 from pressglm.errors import PressError, listing
@@ -18,6 +19,7 @@ _DATE = re.compile(
     r"|[a-z]{3,9}\.? \d{1,2},? \d{4})([T\s,].*)?",
     re.IGNORECASE,
 )
+_DECORATION = re.compile(r"\x1b\[[\d;]*m|</?[a-z]+>|[\s\x00-\x1f\u200b]|\*\*|(?<=\w)[.,;]$")
 _STANDS_FOR_MISSING = {"na", "n/a", "#n/a", "nan", "null", "?", ".", "-", "--"}
 _FEW_LEVELS = 20
 
@@ -62,9 +64,10 @@ def check_categories(column: Coded, name: str, written: str) -> None:
 
 
 def twins(column: Coded) -> list[str]:
-    """The first set of levels that differ only in case or inner spacing, if there is one."""
+    """The first set of levels that differ only in case, spacing or stray markup, if there is one."""
     groups = defaultdict(list)
     for level in column.levels:
         if isinstance(level, str):
-            groups[" ".join(level.casefold().split())].append(level)
+            bare = _DECORATION.sub("", unicodedata.normalize("NFKC", level).casefold())
+            groups[bare].append(level)
     return next((group for group in groups.values() if len(group) > 1), [])

@@ -63,7 +63,11 @@ def covariance(
         rank = np.linalg.matrix_rank(information, tol=1e-7, hermitian=True)
         return Covariance(float(rank), failure=_why(fit))
     edf = float((smoother * information).sum())
-    hessian = objective.loss(theta[None], 2)[2][0]
+    hessian, family = objective.loss(theta[None], 2)[2][0], objective.mixture.family
+    phi = objective.mixture.phi(theta[None])
+    objective.mixture.add_to_states(
+        hessian[None], family.prior(phi)[2] - family.prior_information(phi)
+    )
     if isinstance(objective, KernelObjective):
         # Its likelihood is not the model's best, so the expected Hessian is no guide.
         bread, wide_bread = inverse(hessian + prior), inverse(hessian + wide_prior)
@@ -89,7 +93,7 @@ def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Ar
     """The Hessians of the fit's penalty and of the wide prior."""
     mixture, elastic, nobs = objective.mixture, fit.elastic, objective.rows.nobs
     theta, slopes = objective.free(fit.theta)[None], columns.group >= 0
-    prior = objective.prior_hessian(theta, mixture.spread(fit.precision)[None])[0]
+    prior = objective.prior_information(theta, mixture.spread(fit.precision)[None])[0]
     wide, precision = prior.copy(), fit.precision
     if elastic is not None:
         ridge = np.outer(2 * nobs * elastic.l2 * elastic.sizes, slopes / columns.unit**2)

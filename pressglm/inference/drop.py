@@ -109,7 +109,7 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
     null = newton(objective, np.where(held, 0, fit.theta), penalty, 1e-7, max_steps=200)
     gradients = objective.loss(null.theta, 1)[1]
     informations = objective.information(null.theta)
-    priors = objective.prior_hessian(null.theta, fit.penalty[None])
+    priors = objective.prior_information(null.theta, fit.penalty[None])
     scores: list[Score | None] = []
     for i, own in enumerate(places):
         information, rest = informations[i], np.flatnonzero(~held[i])
@@ -132,6 +132,11 @@ def _test(
     if metric is None:
         return np.nan, np.nan, np.nan
     root = np.linalg.cholesky(metric).T
+    # With K classes, the K - 1 strongest directions are logistic regression's, and count alike.
+    strength, turn = np.linalg.eigh(root @ score.covariance @ root.T)
+    level = strength[-min(len(strength), mixture.family.fewest_states - 1)]
+    if level > 1e-9 * strength[-1]:
+        root = np.sqrt(level / np.maximum(strength, level))[:, None] * (turn.T @ root)
     covariance = score.covariance
     if meat is not None:
         covariance = score.projection @ meat(score.theta) @ score.projection.T

@@ -39,7 +39,7 @@ class Inverse:
         steer = preconditioner_at(self.problem, self.fit, self.precision)
         penalty, states = (
             mixture.spread(self.precision),
-            mixture.family.prior(self.fit.phi[None])[2][0],
+            mixture.family.prior_information(self.fit.phi[None])[0],
         )
 
         def apply(vectors: Array) -> Array:

@@ -53,6 +53,10 @@ class Family(ABC):
     def prior(self, phi: Array) -> tuple[Array, Array, Array]:
         """Minus the log prior density of phi (M,), its gradient and its Hessian (M, J, d, d)."""
 
+    def prior_information(self, phi: Array) -> Array:
+        """The prior's part of an expected Hessian, (M, J, d, d)."""
+        return self.prior(phi)[2]
+
     @abstractmethod
     def means(self, phi: Array) -> tuple[Array, Array]:
         """What a state predicts, (M, J, K), and the gradient of that in phi, (M, J, K, d)."""
@@ -158,12 +162,23 @@ class Categorical(Family):
         if not self.pseudo_rows:
             return np.zeros(m), np.zeros_like(phi), np.zeros((m, states, d, d))
         probs, scores = self.outcomes(phi)
-        pseudo, normalizer = self._dirichlet(states)
         cost = -np.log(probs + 1e-300)
-        pseudo = pseudo[matched(cost @ pseudo.T)]
+        pseudo, normalizer = self._matched_pseudo(cost), self._dirichlet(states)[1]
         hessian = (scores * (self.pseudo_rows * probs)[..., None, :]) @ scores.swapaxes(-1, -2)
         gradient = (self.pseudo_rows * probs - pseudo) @ self._basis
         return normalizer + np.einsum("mjk,mjk->m", cost, pseudo), gradient, hessian
+
+    def prior_information(self, phi: Array) -> Array:
+        """Where the data press a probability against 0, its pseudo-count sets the curvature.
+
+        The prior's own Hessian vanishes there, as the expected information does.
+        """
+        if not self.pseudo_rows:
+            return np.zeros((*phi.shape, phi.shape[-1]))
+        probs = self.probs(phi)
+        mass = np.maximum(self.pseudo_rows * probs, self._matched_pseudo(-np.log(probs + 1e-300)))
+        centred = self._basis.T - (mass @ self._basis / mass.sum(axis=-1, keepdims=True))[..., None]
+        return (centred * mass[..., None, :]) @ centred.swapaxes(-1, -2)
 
     def means(self, phi: Array) -> tuple[Array, Array]:
         probs, scores = self.outcomes(phi)
@@ -206,6 +221,11 @@ class Categorical(Family):
         if len(self.shares) == 2:
             return np.argsort(probs[:, self.event], kind="stable")
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
+
+    def _matched_pseudo(self, cost: Array) -> Array:
+        """Each state takes the pseudo-observations that suit it, so their order is of no account."""
+        pseudo = self._dirichlet(cost.shape[1])[0]
+        return pseudo[matched(cost @ pseudo.T)]
 
     def _dirichlet(self, n_states: int) -> tuple[Array, float]:
         """The pseudo-observations, and the log normalizer of the prior that they make.

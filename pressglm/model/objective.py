@@ -60,8 +60,12 @@ class Objective:
             tuple(np.zeros(shape[: k + 1]) for k in range(order + 1)), theta, penalty
         )
 
-    def prior_hessian(self, theta: Array, penalty: Array) -> Array:
-        return self.priors(theta, penalty, 2)[2]
+    def prior_information(self, theta: Array, penalty: Array) -> Array:
+        """What both priors add to `information`."""
+        mixture, total = self.mixture, np.zeros((*theta.shape, self.mixture.n_params))
+        diagonal(total)[:] = penalty
+        mixture.add_to_states(total, mixture.family.prior_information(mixture.phi(theta)))
+        return total
 
     def _add_priors(self, sums: Sums, theta: Array, penalty: Array) -> Sums:
         mixture = self.mixture

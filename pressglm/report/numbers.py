@@ -17,8 +17,12 @@ def number(value: float, digits: int = 3) -> str:
     if size < 1e-4 or size >= 1e6:
         return f"{value:.{digits - 1}e}"
     magnitude = math.floor(math.log10(size))
-    decimals = max(digits, digits - 2 - magnitude) if magnitude < 1 else max(0, digits - magnitude)
-    return f"{value:.{decimals}f}"
+    decimals = (
+        max(digits, digits - 2 - magnitude)
+        if magnitude < 1
+        else max(magnitude < 4, digits - magnitude)
+    )
+    return f"{value:.{decimals:d}f}"
 
 
 def fixed(value: float, decimals: int = 2) -> str:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from truths import Cell
 
 from pressglm import PressError, press
+from pressglm.fitting import problem
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.inference.smoother import Smoother
 from pressglm.matrix import Matrix
@@ -37,9 +38,10 @@ def test_the_smoother_gives_the_fitted_values(d, options):
         assert_allclose(res.smoother() @ y.to_numpy(), res.fittedvalues, atol=1e-10)
 
 
-def test_standard_errors_are_the_infinitesimal_jackknife():
+def test_standard_errors_are_the_infinitesimal_jackknife(monkeypatch):
     """Each row's influence is found here by nudging its weight and fitting again."""
     table = Cell("logistic", 60).draw(2).assign(w=4000)
+    monkeypatch.setattr(problem, "INTERCEPT_SD", 1e4)  # A prior adds variance of its own.
 
     def fit(w):
         return press(

@@ -147,3 +147,19 @@ def test_bad_weights_and_clusters(d):
     ):
         with pytest.raises(PressError, match=message):
             press("y ~ x", d, **options)
+
+
+@pytest.mark.parametrize("twin", ["low.", "ｌｏｗ", "<b>low</b>", "**low**", "lo w", "low\0"])
+def test_a_level_with_stray_marks_gets_a_warning(d, twin):
+    with pytest.warns(PressWarning, match="kept apart"):
+        press("y ~ dose", d.assign(dose=["high", "low", twin, "low"] * 50), J=2)
+
+
+def test_accents_are_one_level_however_they_are_encoded(d):
+    d["town"] = np.resize(["Bern", "Z\u00fcrich", "Zu\u0308rich"], 200)
+    assert len(press("y ~ town", d, J=2).params) == 2
+
+
+def test_losing_most_rows_to_one_column_gets_a_warning(d):
+    with pytest.warns(PressWarning, match="'age' is missing in most rows.* 50 of 200"):
+        press("y ~ x + age", d.assign(age=d.age.mask(d.index >= 50)), J=2)

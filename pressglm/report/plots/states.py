@@ -124,7 +124,6 @@ def smoother_matrix(ax: Axes | None, matrix: Array) -> Axes:
         matrix,
         "weight in the smoother",
         aspect="equal",
-        vmin=0,
         vmax=np.quantile(matrix, 0.995),
     )
     ax.set(xlabel="rows, sorted by state", ylabel="rows, sorted by state", xticks=[], yticks=[])

@@ -1,0 +1,212 @@
+"""Speed beside the peers, and the time and peak memory of each public feature.
+
+    python benchmarks/speed.py [GROUP ...]
+
+Prints the Markdown tables of docs/speed.md. Run it on an idle machine.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import patsy
+import statsmodels.formula.api as smf
+from markdown_table import markdown
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from timing import peak_bytes, seconds
+from truths import large_study, sparse_study
+
+from pressglm import datasets, load, press
+from pressglm.fitting.folds import fold_weights
+from pressglm.formula.sample import Request, read_sample
+from pressglm.sklearn import PressClassifier
+
+SMALL = "died ~ tumor_size + smoking"
+LARGE = "y ~ " + " + ".join([*(f"x{i}" for i in range(10)), "a", "b", "c"])
+
+
+def race(work, ours, peer, theirs):
+    """A row of the table. `theirs` is a call, or seconds measured already."""
+    mine, other = seconds(ours), seconds(theirs) if callable(theirs) else theirs
+    return {
+        "work": work,
+        "seconds": f"{mine:.3g}",
+        "peer": peer,
+        "peer's seconds": f"{other:.3g}",
+        "ratio": f"{mine / other:.2f}",
+    }
+
+
+def small():
+    frame = datasets.load_surgery()
+    yield race(
+        "surgery call, J = 3, with tuning and summary",
+        lambda: press(SMALL, frame, J=3).summary(),
+        "`smf.logit` and `summary`",
+        lambda: smf.logit(SMALL, frame).fit(disp=0).summary(),
+    )
+    ours, theirs = (
+        partial(subprocess.run, [sys.executable, "-c", f"import {name}"], check=True)
+        for name in ("pressglm", "statsmodels.formula.api")
+    )
+    yield race("start Python and import", ours, "`statsmodels.formula.api`", theirs)
+
+
+def tall():
+    from glum import GeneralizedLinearRegressor
+
+    frame = large_study(1_000_000)
+
+    def glum():
+        x = frame.drop(columns="y").astype(dict.fromkeys("abc", "category"))
+        model = GeneralizedLinearRegressor(family="binomial", alpha=0, drop_first=True)
+        model.fit(x, frame["y"]).coef_table(X=x, y=frame["y"])
+
+    theirs, fit = seconds(glum), partial(press, LARGE, J=3)
+    yield race(
+        "1M rows, fit and standard errors", lambda: fit(frame).bse, "glum and `coef_table`", theirs
+    )
+    yield race(
+        "1M rows, fit and summary", lambda: fit(frame).summary(), "glum and `coef_table`", theirs
+    )
+    tenth = frame[:100_000]
+    yield race("1M rows, fit", lambda: fit(frame), "the same on 100,000", lambda: fit(tenth))
+    res, logit = fit(tenth), smf.logit(LARGE, tenth).fit(disp=0)
+    for name, rows in (("one row", frame[:1]), ("1M rows", frame)):
+        yield race(
+            f"predict, {name}",
+            partial(res.predict, rows),
+            "statsmodels",
+            partial(logit.predict, rows),
+        )
+    yield race(
+        "design, 1M rows",
+        lambda: read_sample(Request(LARGE, {}), frame),
+        "patsy",
+        lambda: patsy.dmatrices(LARGE, frame),
+    )
+
+
+def wide():
+    frame = sparse_study(0, p=5000)
+    terms = [patsy.Term([patsy.EvalFactor(name)]) for name in frame]
+    description = patsy.ModelDesc(terms[-1:], [patsy.INTERCEPT, *terms[:-1]])
+    yield race(
+        "design, `y ~ .` on 5,000 columns",
+        partial(read_sample, Request("y ~ .", {}), frame),
+        "patsy on a `ModelDesc`",
+        partial(patsy.dmatrices, description, frame),
+    )
+    frame = sparse_study(0)
+    res = press("y ~ .", frame, l1="cv")
+    folds = [(np.flatnonzero(w == 0), np.flatnonzero(w)) for w in fold_weights(res._problem, 5, 0)]
+    x, y = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy()
+    strengths = 2 / (len(y) * res.path["l1"].to_numpy())
+    peer = LogisticRegressionCV(
+        Cs=strengths, cv=folds, l1_ratios=[1], solver="liblinear", scoring="neg_log_loss"
+    )
+    theirs, name = seconds(lambda: peer.fit(x, y)), "liblinear, same folds and path"
+    yield race(
+        "lasso CV, 300 x 2,000, formula", lambda: press("y ~ .", frame, l1="cv"), name, theirs
+    )
+    yield race(
+        "lasso CV, 300 x 2,000, arrays", lambda: PressClassifier(l1="cv").fit(x, y), name, theirs
+    )
+
+
+def mnist():
+    x, y, new, truth = datasets.load_mnist()
+    peers = [LogisticRegression(C=0.1, solver=solver) for solver in ("newton-cg", "lbfgs")]
+    times = [seconds(partial(peer.fit, x, y), 1.0) for peer in peers]
+    best = peers[np.argmin(times)]
+    peer = f"scikit-learn {best.solver} ({best.score(new, truth):.1%})"
+    for name, options in {
+        "J = 10, fixed penalty": {"J": 10, "prior_scale": 0.3, "standardize": False},
+        "J = 10, automatic penalty": {"J": 10, "standardize": False},
+        "J = 10, automatic penalty, standardized": {"J": 10},
+        "J = 100, automatic penalty": {"J": 100, "standardize": False},
+    }.items():
+        model = PressClassifier(**options)
+        row = race(name, partial(model.fit, x, y), peer, min(times))
+        yield row | {"work": f"MNIST, {name} ({model.score(new, truth):.1%})"}
+    frame = pd.DataFrame(x).add_prefix("p").assign(y=y)
+    fit = partial(press, "y ~ .", frame, J=10, prior_scale=0.3, standardize=False)
+    yield race("MNIST, J = 10, fixed penalty, formula", fit, peer, min(times))
+
+
+def features():
+    """Small is 2,000 rows. Large is 1M, or 20,000 for what refits many times."""
+    frames, path = (
+        {"small": large_study(2000), "large": large_study(1_000_000)},
+        Path(tempfile.mkdtemp(), "m"),
+    )
+    rows = {}
+    for size, frame in frames.items():
+        for name, call in _features(frame, path).items():
+            cell = f"{seconds(call, 0.3):.3g} s, {peak_bytes(call) / 1e6:,.0f} MB"
+            rows.setdefault(name, {"feature": name})[size] = cell
+    yield from rows.values()
+
+
+def _features(frame, path):
+    res, some = press(LARGE, frame, J=3), frame[:20_000]
+    x = pd.get_dummies(frame.drop(columns="y"), drop_first=True).to_numpy(float)
+    model, refitted = PressClassifier(3).fit(x, frame["y"]), press(LARGE, some, J=3)
+
+    def fresh():
+        return type(res)(res._spec, res._fit, res._sample)
+
+    return {
+        "design": lambda: read_sample(Request(LARGE, {}), frame),
+        "fit, J = 3": lambda: press(LARGE, frame, J=3),
+        "fit, J = 3, arrays": lambda: PressClassifier(3).fit(x, frame["y"]),
+        "summary": lambda: fresh().summary(),
+        "Wald tests": lambda: fresh().wald_test_terms(),
+        "drop1": lambda: fresh().drop1(),
+        "effects of two variables": lambda: res.effects(["x0", "a"]),
+        "predict": lambda: res.predict(frame),
+        "predict, arrays": lambda: model.predict_proba(x),
+        "predict one row, arrays": lambda: model.predict_proba(x[:1]),
+        "prediction intervals": lambda: res.get_prediction(frame).summary_frame(),
+        "save": lambda: res.save(path),
+        "load": lambda: load(path),
+        "fit, J chosen (large: 20,000 rows)": lambda: press(LARGE, some),
+        "lasso CV (large: 20,000 rows)": lambda: press(LARGE, some, J=3, l1="cv"),
+        "bootstrap, 10 draws (large: 20,000 rows)": lambda: refitted.bootstrap(10, n_jobs=1),
+        "validate, 5 folds (large: 20,000 rows)": lambda: refitted.validate(folds=5, n_jobs=1),
+    }
+
+
+def dask():
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    with tempfile.TemporaryDirectory() as folder:
+        for part in range(40):
+            large_study(500_000, part).to_parquet(Path(folder, f"{part:02}.parquet"))
+        settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+        with LocalCluster(n_workers=2, memory_limit="1GB", **settings) as cluster, Client(cluster):
+            started = time.perf_counter()
+            res = press(LARGE, dd.read_parquet(folder), J=3)
+            fitted = time.perf_counter()
+            res.summary()
+            yield {
+                "work": f"{res.nobs:,} rows of Parquet, two workers of 1 GB",
+                "fit": f"{fitted - started:.0f} s",
+                "summary": f"{time.perf_counter() - fitted:.0f} s",
+                "state risks (truth 0.05, 0.4, 0.9)": res.state_probs[1].round(3).tolist(),
+            }
+
+
+GROUPS = {group.__name__: group for group in (small, tall, wide, mnist, features, dask)}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for name in sys.argv[1:] or GROUPS:
+        print(f"\n{markdown(pd.DataFrame(GROUPS[name]()))}", flush=True)
