@@ -67,9 +67,10 @@ class Matrix:
 
     def stacked(self, parts: Sequence[Matrix]) -> Matrix:
         """Matrices of this one's kind, one above the other."""
-        stack = sparse.vstack if self.is_sparse else np.vstack
-        values = stack([part.values for part in parts])
-        return replace(self, values=values.tocsr() if self.is_sparse else values)
+        values = [part.values for part in parts]
+        return replace(
+            self, values=sparse.vstack(values, "csr") if self.is_sparse else np.vstack(values)
+        )
 
 
 @dataclass(frozen=True, eq=False)

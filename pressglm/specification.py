@@ -1,4 +1,6 @@
-"""Where the formula layer meets the fit: a sample as a problem, and what describes it afterwards."""
+"""Where the formula layer meets the fit: a sample as a problem, and what describes
+it afterwards.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +44,8 @@ def fit_or_warn(problem: Problem, options: Options) -> Fit:
     fit = estimate(problem, options)
     if not fit.converged:
         warn(
-            "The fit did not converge, so it has no standard errors. Try the default penalty or a smaller J."
+            "The fit did not converge, so it has no standard errors. Try the default penalty or "
+            "a smaller J."
         )
     return fit
 

@@ -14,9 +14,10 @@ from functools import partial, reduce
 from operator import add
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
+from dask import base
+from dask.delayed import delayed
 
 from pressglm import limits
 from pressglm.arrays import Array
@@ -142,14 +143,14 @@ def read_partitions(request: Request, data: Any, options: Options) -> tuple[Spec
     spec = Specification(request.formula, design, found.response, census, options)
 
     starts = np.cumsum([0, *(n for n in used if n)]).tolist()
-    build, width = dask.delayed(partial(reader.build, design)), len(design.kept)
+    build, width = delayed(partial(reader.build, design)), len(design.kept)
     built = [build(part, start) for part, start in zip(parts, starts, strict=False)]
     if distinct * width <= _MOST_COLLECTED_CELLS:
         # Small data, or few distinct rows: each pass would cost more than holding them.
         return spec, stack(compute(Rows.merged, built), options.n_jobs)
     is_sparse = design.matrix(found.values, len(found.y)).is_sparse
     if 8 * sum(used) * (width + 2) < _room():
-        built = list(dask.persist(*built))
+        built = list(base.persist(*built))
     return spec, PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs)
 
 
@@ -194,7 +195,7 @@ def _some(source: Array, least: int) -> Array:
 
 def _room() -> float:
     """How many bytes of design may stay in memory between passes."""
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    client = getattr(base.get_scheduler(), "__self__", None)
     if not hasattr(client, "run"):
         return _LOCAL_BYTES
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit)  # type: ignore[union-attr]

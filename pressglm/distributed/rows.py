@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-import dask
+from dask import base
+from dask.delayed import delayed
 
 from pressglm.model.rows import Block, Rows, Source, Sums, add_up
 from pressglm.parallel import one_blas_thread, tick
@@ -17,8 +18,8 @@ T = TypeVar("T")
 
 def compute(function: Callable[..., T], parts: Sequence[Any], *more: Sequence[Any]) -> list[T]:
     """`function` of each delayed part, and of its items in `more`."""
-    task = dask.delayed(partial(_on_one_thread, function))
-    return list(dask.compute(*(task(*items) for items in zip(parts, *more, strict=True))))
+    task = delayed(partial(_on_one_thread, function))
+    return list(base.compute(*(task(*items) for items in zip(parts, *more, strict=True))))
 
 
 @dataclass(frozen=True, eq=False)

@@ -146,7 +146,7 @@ def solve(net: Net, point: Point, tol: float) -> Point:
         part = (_newton if few else _accelerated)(net.on(columns), part, tol / 2)
         point = replace(part, coef=np.zeros_like(point.coef))
         point.coef[:, columns] = part.coef
-    return replace(point, value=value + net.cost(point.coef, point.sizes), violation=worst)
+    return replace(point, value=float(value) + net.cost(point.coef, point.sizes), violation=worst)
 
 
 def _flat(point: Point) -> Array:

@@ -84,7 +84,8 @@ def lbfgs(
         )
     except _Converged:
         return best
-    # Rounding can end the line search first; that is the optimum as far as the data's type can tell.
+    # Rounding can end the line search first; that is the optimum as far as the data's type can
+    # tell.
     return Descent(best.theta, best.value, best.gradient, result.status != 1)
 
 

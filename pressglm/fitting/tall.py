@@ -56,7 +56,10 @@ def is_tall(objective: Objective) -> bool:
 def fit_tall(
     problem: Problem, n_states: int, fit_small: Callable[[Problem], Fit], tunes: bool
 ) -> Fit:
-    """`fit_small` fits a subsample. If the fit `tunes` its scale, that is done again on all rows."""
+    """`fit_small` fits a subsample.
+
+    If the fit `tunes` its scale, that is done again on all rows.
+    """
     objective = problem.objective(n_states)
     size = search_size(objective.mixture.n_params)
     while True:

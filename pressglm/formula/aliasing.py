@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy.linalg import lapack
@@ -33,14 +35,14 @@ class Profile:
 
 def profile_of(x: Matrix, weight: Array, n_rows: int, seed: int = 0) -> Profile:
     """The profile of `x`, which holds some or all of `n_rows` rows."""
+    cuts = [slice(i, i + _CHUNK_ROWS) for i in range(0, len(x), _CHUNK_ROWS)]
     if x.width < n_rows and x.width <= _MOST_COLUMNS:
-        plain = type(x) is Matrix and not x.is_sparse
-        cuts = (x.rows(slice(i, i + _CHUNK_ROWS)) for i in range(0, len(x), _CHUNK_ROWS))
-        gram = x.values.T @ x.values if plain else sum(c.gram(np.ones(len(c))) for c in cuts)
+        if type(x) is Matrix and not x.is_sparse:
+            return Profile(x.gather(weight), x.values.T @ x.values, True)
+        gram = reduce(add, (part.gram(np.ones(len(part))) for part in map(x.rows, cuts)))
         return Profile(x.gather(weight), gram, True)
-    mix = np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))
-    cuts = (slice(i, i + _CHUNK_ROWS) for i in range(0, len(x), _CHUNK_ROWS))
-    both = sum(x.rows(cut).gather(np.vstack([weight[cut], mix[:, cut]])) for cut in cuts)
+    mix = np.vstack([weight, np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))])
+    both = reduce(add, (x.rows(cut).gather(mix[:, cut]) for cut in cuts))
     return Profile(both[0], both[1:], False)
 
 

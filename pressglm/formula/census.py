@@ -79,7 +79,7 @@ class Register:
             f"{self.factors[i].name} = {self._level(i, level)} (n = {counts[level].sum():g}, all "
             f"{self.response.classes[counts[level].argmax()]})"
             for i, counts in tally.by_level.items()
-            for level in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1)
+            for level in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1).tolist()
         )
         missing, by_class = dict(tally.missing.most_common()), tuple(tally.by_class.tolist())
         return Census(tally.n_rows, tally.n_used, tally.nobs, missing, by_class, one_sided)

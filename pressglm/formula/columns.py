@@ -179,7 +179,7 @@ def _as_frame(data: object) -> pd.DataFrame:
             raise PressError(f"The dict's values must be columns of one length: {error}") from error
     import narwhals
 
-    frame = narwhals.from_native(data, pass_through=True)  # type: ignore[call-overload]
+    frame = narwhals.from_native(data, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, narwhals.DataFrame):

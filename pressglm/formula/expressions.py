@@ -51,7 +51,8 @@ class Expression:
         value = _run(self.name, _compiled(self.code), {**self.own, **names})
         if np.ndim(value) not in (1, 2) or len(value) != n:
             raise PressError(
-                f"{self.name} must give one value for each of {n} rows, not shape {np.shape(value)}."
+                f"{self.name} must give one value for each of {n} rows, not shape "
+                f"{np.shape(value)}."
             )
         if np.ndim(value) == 1:
             return clean(pd.Series(value), self.name)
@@ -258,7 +259,7 @@ class _Freezer(ast.NodeTransformer):
         for alias, module in MODULES.items():
             if value is module:
                 return ast.Name(alias)
-        if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        if isinstance(value, np.ufunc) and any(value is own for own in vars(np).values()):
             return ast.Attribute(ast.Name("np"), value.__name__)
         if name in FUNCTIONS:
             name = f"your_{name}"

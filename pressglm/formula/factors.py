@@ -100,7 +100,8 @@ def finite_numbers(value: Column, expression: Expression, data: Mapping[str, Col
     name = expression.name
     if isinstance(value, pd.Series):
         raise PressError(
-            f"{name!r} holds dates or times, such as {value.iloc[0]}. Turn them into a number, such "
+            f"{name!r} holds dates or times, such as {value.iloc[0]}. Turn them into a "
+            f"number, such "
             f"as days since the start, or leave the column out. If each value is a category, write "
             f"C({written(name)})."
         )
@@ -114,7 +115,7 @@ def finite_numbers(value: Column, expression: Expression, data: Mapping[str, Col
         value = np.array([*value.levels, np.nan], dtype=float)[value.codes]
     matrix = value[:, None] if value.ndim == 1 else value
     if not np.isfinite(matrix.sum()):
-        _check_computed(~np.isfinite(matrix).all(axis=1), expression, data)
+        _check_computed(np.asarray(~np.isfinite(matrix).all(axis=1)), expression, data)
     return matrix
 
 

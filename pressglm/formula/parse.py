@@ -115,7 +115,8 @@ class _Group:
 
     summands: list[str] = field(default_factory=list)
     current: str = ""
-    # Upper bounds on the number of terms, so that (a + ... + z)^26 is refused before it is expanded.
+    # Upper bounds on the number of terms, so that (a + ... + z)^26 is refused before it is
+    # expanded.
     finished: int = 0
     product: int = 0
     operand: int = 0
@@ -127,7 +128,7 @@ class _Group:
 
     def text(self) -> str:
         """The summands, bracketed in runs: patsy's parser recurses once for each in a row."""
-        out = []
+        out: list[str] = []
         for kind, run in groupby([*self.summands, self.current], _sign):
             summands = list(run)
             if kind and len(summands) > _GROUP:

@@ -148,7 +148,8 @@ def read_formula(
     if max(rows.missing.values(), default=0) > len(table) / 2:
         worst = max(rows.missing, key=rows.missing.__getitem__)
         warn(
-            f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of {len(table):,}."
+            f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of "
+            f"{len(table):,}."
         )
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
     if len(parsed.response) == 1:

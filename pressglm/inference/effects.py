@@ -65,7 +65,9 @@ class Population:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A variable at `high` against `low`: two values, or if `step` is set, its own plus or minus it."""
+    """A variable at `high` against `low`: two values, or if `step` is set, its own plus
+    or minus it.
+    """
 
     variable: str
     high: Any = None
@@ -90,7 +92,9 @@ class Comparison:
 
 
 def comparisons(rows: Population, name: str) -> list[Comparison]:
-    """Levels against the first; a slope; or, where the model has steps, quartile against quartile."""
+    """Levels against the first; a slope; or, where the model has steps, quartile
+    against quartile.
+    """
     column = rows.data[name]
     factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
     if levels := _levels(rows, name):

@@ -68,7 +68,8 @@ def implicit_covariance(problem: Problem, fit: Fit, progress: bool | str) -> Cov
 def too_large(fit: Fit) -> PressError:
     return PressError(
         f"With {fit.mixture.n_params:,} parameters, standard errors come for the terms that you "
-        f"name, up to {MOST_ROWS} numbers at a time: summary(terms=[...]), t_test() or effects(name)."
+        f"name, up to {MOST_ROWS} numbers at a time: summary(terms=[...]), t_test() or "
+        f"effects(name)."
     )
 
 

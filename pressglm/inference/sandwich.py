@@ -21,7 +21,9 @@ class Sandwich:
     clusters: Array | None
 
     def meat(self, scores: Callable[[Block], Array]) -> Array:
-        """The sum of the outer products of the rows' `scores` (k, n), or of their cluster totals."""
+        """The sum of the outer products of the rows' `scores` (k, n), or of their
+        cluster totals.
+        """
         clusters = self.clusters
 
         def outer(block: Block) -> Sums:

@@ -30,8 +30,8 @@ class Quantity:
     """q numbers that depend on theta.
 
     `values` maps M thetas to (M, q), and `jacobian` maps one to (q, n_params), dense or sparse.
-    Intervals are built on `scale`, which keeps them in range; a "share" gets Wilson's. A `tested` quantity has a
-    p-value for being zero on that scale.
+    Intervals are built on `scale`, which keeps them in range; a "share" gets Wilson's. A `tested`
+    quantity has a p-value for being zero on that scale.
     """
 
     values: Callable[[Array], Array]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -87,9 +88,7 @@ class Contest:
         found = []
         for problem, options in self.entries:
             fit = estimate(problem.reweighted(weight), options)
-            states = np.hstack(
-                list(problem.rows.each(lambda b, f=fit: f.mixture.weights(f.theta, b)))
-            )  # type: ignore[misc]
+            states = np.hstack(list(problem.rows.each(partial(fit.mixture.weights, fit.theta))))
             found.append(fit.means.T @ states)
         return np.array(found)
 

@@ -223,7 +223,9 @@ class Categorical(Family):
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
 
     def _matched_pseudo(self, cost: Array) -> Array:
-        """Each state takes the pseudo-observations that suit it, so their order is of no account."""
+        """Each state takes the pseudo-observations that suit it, so their order is
+        of no account.
+        """
         pseudo = self._dirichlet(cost.shape[1])[0]
         return pseudo[matched(cost @ pseudo.T)]
 

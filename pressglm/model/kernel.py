@@ -80,7 +80,9 @@ class KernelObjective(Objective):
         return np.vstack([np.eye(mixture.n_coef), in_phi])
 
     def row_influence(self, tied: Tied, block: Block) -> Array:
-        """Each row's part in the Lagrangian's score, then its own pull on phi: (n_params + J d, n)."""
+        """Each row's part in the Lagrangian's score, then its own pull on phi:
+        (n_params + J d, n).
+        """
         full, n = self.full_mixture, len(block.y)
         w = full.weights(tied.theta, block)
         logits = contrasts(full.n_states).T @ self._in_logits(tied, block, w)

@@ -108,19 +108,26 @@ class Mixture:
         """The expected information (M, n_params, n_params), which is never indefinite."""
         w = self.weights(theta, block)
         masses, scores = self.family.outcomes(self.phi(theta))
-        m, states, d, outcomes = scores.shape
-        basis = contrasts(self.n_states)
-        a, b, _ = pairs(states - 1)
-        # The information is the sum over outcomes of (gradient of P)(gradient of P)' / P.
+        (m, states, d, outcomes), n = scores.shape, len(block.y)
+        basis, (a, b, _) = contrasts(self.n_states), pairs(states - 1)
+        # It is the sum over outcomes of (gradient of P)(gradient of P)' / P.
         precision = block.weight / (masses.swapaxes(1, 2) @ w + 1e-300)
         slopes = masses[:, :, None] * scores
-        logit_slopes = (basis.T[:, :, None] * masses[:, None]).swapaxes(2, 3) @ w[:, None]
-        logit_slopes -= (basis.T @ w)[:, :, None] * (masses.swapaxes(1, 2) @ w)[:, None]
-        scaled = logit_slopes * precision[:, None]
-        logit_logit = np.einsum("mpgn,mpgn->mpn", scaled[:, a], logit_slopes[:, b])
-        logit_phi = slopes.reshape(m, 1, states * d, outcomes) @ scaled
-        logit_phi = logit_phi.reshape(m, states - 1, states, d, len(block.y)) * w[:, None, :, None]
-        overlap = (precision[:, :, None] * w[:, None]) @ w.swapaxes(1, 2)[:, None]
+        both = (w[:, :, None] * w[:, None]).reshape(m, states**2, n)
+        shared = (masses[:, :, None] * masses[:, None]).reshape(m, states**2, outcomes) @ precision
+        wq = basis.T @ w
+        logit_logit = (basis[:, None, a] * basis[:, b]).reshape(states**2, len(a)).T @ (
+            both * shared
+        )
+        logit_logit -= (wq * block.weight)[:, a] * wq[:, b]
+        mixed = (masses[:, :, None, None] * slopes[:, None]).reshape(
+            m, states**2 * d, outcomes
+        ) @ precision
+        mixed = (mixed.reshape(m, states**2, d, n) * both[:, :, None]).reshape(
+            m, states, states * d * n
+        )
+        logit_phi = (basis.T @ mixed).reshape(m, states - 1, states, d, n)
+        overlap = (precision @ both.swapaxes(1, 2)).reshape(m, outcomes, states, states)
         phi_phi = np.einsum("mjdg,mleg,mgjl->mjdle", slopes, slopes, overlap)
         phi_phi = phi_phi.reshape(m, states * d, states * d)
         return (self.assemble(block, logit_logit, logit_phi, phi_phi),)

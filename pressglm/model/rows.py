@@ -30,7 +30,10 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Rows of the design, with responses `y` and frequency weights. `start` is the first's number."""
+    """Rows of the design, with responses `y` and frequency weights.
+
+    `start` is the first's number.
+    """
 
     x: Matrix
     y: Array

@@ -61,7 +61,8 @@ def terms(spec: Specification, fit: Fit, table: pd.DataFrame, hidden: int) -> Ta
             note.append("The Wald test is conservative.")
             if any(len(product.parts) > 1 for product in spec.design.products):
                 note.append(
-                    "For a term inside an interaction, drop1 tests its average effect, and Wald its "
+                    "For a term inside an interaction, drop1 tests its average effect, "
+                    "and Wald its "
                     "effect at zero or the reference level."
                 )
     return terms_table(list(table.index), columns, " ".join(note))

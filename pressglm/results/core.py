@@ -83,7 +83,10 @@ class Core(ABC):
         return pd.Series(self._sizes.values(self._fit.theta[None])[0], self._states, name="size")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a JSON file that `pressglm.load` opens. It holds no row of the data."""
+        """Write the model to a JSON file that `pressglm.load` opens.
+
+        It holds no row of the data.
+        """
         model = schema.encode(self._spec, self._fit)
         file.write(path, model | {"results": type(self).__name__, "kept": self._kept()})
 

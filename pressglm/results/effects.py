@@ -83,7 +83,10 @@ def effects_table(
             high, low = map(mean, comparison.sides(population))
             found = estimate(effect(high, low, comparison.step, ratio))
             for k in range(len(found.value)):
-                record = {"variable": comparison.variable, "contrast": comparison.label(ratio)}
+                record: dict[str, object] = {
+                    "variable": comparison.variable,
+                    "contrast": comparison.label(ratio),
+                }
                 record |= {name + "_" * (name in taken): v for name, v in labels.items()}
                 record |= {"class": classes[k]} if classes else {}
                 records.append(record | {c: getattr(found, f)[k] for c, f in _FIELDS.items()})

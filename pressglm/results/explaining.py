@@ -91,7 +91,9 @@ class Explaining(Predicting):
         return Smoother(weights.T, frequency[frequency > 0], index)
 
     def state_profiles(self) -> pd.DataFrame:
-        """E(X | state): each design column's mean over the rows, weighted by their state weights."""
+        """E(X | state): each design column's mean over the rows, weighted by their
+        state weights.
+        """
         sample, design = self._sample, self._spec.design
         values = design.values({name: sample.column(name) for name in design.variables})
         step = max(1, CHUNK_CELLS // len(design.column_names))

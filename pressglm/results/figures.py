@@ -42,7 +42,9 @@ class Figures(Explaining):
             shade = pd.Series(predicted[:, 0], name=outcome[0])
             about = [numbers.number(v) for v in self._means[:, self._outputs[0]]]
         else:
-            likeliest = pd.Categorical.from_codes(predicted.argmax(axis=1), pd.Index(self.classes))
+            likeliest = pd.Categorical.from_codes(
+                predicted.argmax(axis=1), pd.Index(list(map(str, self.classes)))
+            )
             shade = pd.Series(likeliest, name="likeliest class")
             about = [label(self.classes[k], 14, 1) for k in self._means.argmax(axis=1)]
         return states.simplex(

@@ -215,9 +215,8 @@ class PressResults(LinearResults):
             for n in ("params", "bse", "tvalues", "pvalues")
         }
         model = SimpleNamespace(endog_names=self._spec.response.name, exog_names=self._labels)
-        return SimpleNamespace(
-            **vectors, conf_int=self.conf_int, model=model, **self.glance().iloc[0].to_dict()
-        )
+        criteria = {name: getattr(self, name) for name in ("nobs", "llf", "aic", "bic")}
+        return SimpleNamespace(**vectors, **criteria, conf_int=self.conf_int, model=model)
 
     def _terms_table(self, listed: list[str], covariance: Covariance) -> Table:
         position = {term: i for i, term in enumerate(self._spec.design.tested_terms)}
@@ -305,10 +304,13 @@ class PressResults(LinearResults):
     @cached_property
     def _richer(self) -> Covariance | None:
         richer = self._fit.search.richer
-        return richer and Analysis(self._problem, richer, self._spec.options).covariance
+        return Analysis(self._problem, richer, self._spec.options).covariance if richer else None
 
     def _risk_estimates(self, risks: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
-        """Too few states bias a risk. Where J was chosen, intervals span those of the next J too."""
+        """Too few states bias a risk.
+
+        Where J was chosen, intervals span those of the next J too.
+        """
         own, richer = super()._risk_estimates(risks, alpha), self._fit.search.richer
         if richer is None or self._richer is None:
             return own

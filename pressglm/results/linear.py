@@ -108,8 +108,8 @@ class LinearResults(Results):
         return self._some_coefficients(self._spec.design.to_user)
 
     def _some_coefficients(self, to_user: sparse.csr_array) -> Quantity:
-        elastic = self._fit.elastic
-        return quantities.coefficients(self._fit.mixture, to_user, elastic and elastic.zeros)
+        zeros = self._fit.elastic.zeros if self._fit.elastic else None
+        return quantities.coefficients(self._fit.mixture, to_user, zeros)
 
     def _layout(self, terms: str | Sequence[str] | None) -> tuple[list[str], list[str] | None]:
         """For a summary: the terms to list, and those whose coefficients to print (None: all)."""

@@ -115,7 +115,9 @@ class Predicting(Core):
         return counts / trials, fitted, trials, index
 
     def augment(self, data: object = None) -> pd.DataFrame:
-        """The rows with `.fitted`, `.class`, `.entropy` and `.state1`, ...; fitted ones get `.resid`."""
+        """The rows with `.fitted`, `.class`, `.entropy` and `.state1`, ...; fitted ones
+        get `.resid`.
+        """
         if data is None:
             frame = self._sample.table.frame.iloc[np.unique(self._sample.source)]
         else:
@@ -123,7 +125,7 @@ class Predicting(Core):
         parts = {"fitted": self.predict(data), "class": self.predict(data, "class")}
         parts |= {"resid": self.resid_response} if data is None else {}
         parts |= {"entropy": self.predict(data, "entropy"), **self.predict(data, "states")}
-        added = {}
+        added: dict[str, Any] = {}
         for name, part in parts.items():
             by_class = part.items() if isinstance(part, pd.DataFrame) else [(None, part)]
             added |= {f".{name}" + f"_{k}" * (k is not None): v.array for k, v in by_class}

@@ -51,7 +51,9 @@ def test_equals_scikit_learn_in_the_logistic_case(l1, l2, newton, monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"l2": 0.01}])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_conditions_for_an_optimum_hold(classes, options):
-    """From the printed numbers alone: each column has a multiplier that balances its subgradient."""
+    """From the printed numbers alone: each column has a multiplier that balances its
+    subgradient.
+    """
     frame = Cell("press", 600, K=classes).draw(1).drop(columns="site")
     res = press("y ~ .", frame, J=4, l1=0.02, **options)
     x = frame.drop(columns="y")

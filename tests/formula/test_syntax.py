@@ -173,7 +173,8 @@ def test_summaries_are_remembered(d, term):
 
 def test_fuzzed_formulas_fit_or_raise_press_error(d):
     pieces = (
-        "x age arm y k . + + + - * : / ^ ** ( ) ( ) ~ 0 1 2 1.5 C( I( log( bs( poly( ns( np. mean , "
+        "x age arm y k . + + + - * : / ^ ** ( ) ( ) ~ 0 1 2 1.5 C( I( log( bs( poly( ns( "
+        "np. mean , "
         "df= ` `x` ' 'a' [ ] { } > == % | = # \\ Q('x') _0_ é .mean() Sum lambda if None \n ; @ ..."
     ).split(" ")
     rng, built = random.Random(0), 0

@@ -76,7 +76,11 @@ def ticks(axis: Any, names: Sequence[object], width: int = 32, most: int = 40) -
 
 
 def heat(ax: Axes, values: Array, title: str, **style: Any) -> None:
-    options = {"cmap": "viridis", "aspect": "auto", "interpolation": "nearest"} | style
+    options: dict[str, Any] = {
+        "cmap": "viridis",
+        "aspect": "auto",
+        "interpolation": "nearest",
+    } | style
     image = ax.imshow(values, **options)
     ax.figure.colorbar(image, ax=ax, label=title, shrink=0.85)
 

@@ -31,7 +31,9 @@ _MOST_POINTS, _MOST_BARS = 5000, 5
 def simplex(
     ax: Axes | None, weights: pd.DataFrame, shade: pd.Series, corners: Sequence[str]
 ) -> Axes:
-    """Rows as mixtures of the corners, shaded by a number or, if `shade` is categorical, a class."""
+    """Rows as mixtures of the corners, shaded by a number or, if `shade` is
+    categorical, a class.
+    """
     n_states = weights.shape[1]
     if n_states < 3:
         ax = canvas(ax)
@@ -60,7 +62,8 @@ def simplex(
         classes = shade.cat.categories
         handles = [
             ax.scatter(
-                *points[shade == name].T,
+                points[shade == name, 0],
+                points[shade == name, 1],
                 s=16,
                 color=color,
                 marker=MARKERS[k % len(MARKERS)],
