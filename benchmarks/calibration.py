@@ -18,7 +18,7 @@ from markdown_table import markdown
 from scipy import stats
 from truths import NUMERIC, PRESS_COEF, PRESS_PROBS, Cell
 
-from pressglm import press
+from pressglm import press, press_bayes
 
 TRUTHS = ("null", "logistic", "press", "neither")
 CELLS = [
@@ -48,6 +48,7 @@ CELLS = [
     Cell("logistic", 470, J=2, twist="lasso"),
     Cell("logistic", 470, J=2, twist="wide"),
     Cell("press", 20_000),
+    Cell("press", 470, twist="bayes"),
 ]
 RISK_ROWS = 20
 
@@ -80,6 +81,10 @@ def covered(low, high, truth):
 def run(cell, seed):
     """What one simulated study rejects at 5% and covers at 95%."""
     frame, nulls = cell.draw(seed), cell.null_terms
+    if cell.twist == "bayes":
+        with warnings.catch_warnings(action="ignore"):  # Chains this short seldom reach R-hat 1.01.
+            settings = {"chains": 2, "draws": 250, "warmup": 250, "target_accept": 0.9, "n_jobs": 1}
+            return coverage(cell, frame, press_bayes(cell.formula, frame, cell.J, **settings))
     res = press(cell.formula, frame, **cell.options, n_jobs=1)
     drop1 = res.drop1()["pvalue"]
     if "l1" in cell.options:

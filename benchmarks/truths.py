@@ -30,7 +30,7 @@ class Cell:
     """One kind of study.
 
     `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
-    "kernel", "lasso", or "wide" (the lasso, with 200 more columns).
+    "bayes", "kernel", "lasso", or "wide" (the lasso, with 200 more columns).
     """
 
     truth: str

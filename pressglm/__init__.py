@@ -1,18 +1,21 @@
 """R-style modelling with Predictive State Smoothing: `press("y ~ x", df).summary()`."""
 
 from pressglm import datasets
-from pressglm.api import load, press
+from pressglm.api import load, press, press_bayes
 from pressglm.errors import PressError, PressWarning
 from pressglm.report.frames import summary_col, table
+from pressglm.results.bayesian import BayesResults
 from pressglm.results.frequentist import PressResults
 
 __all__ = [
+    "BayesResults",
     "PressError",
     "PressResults",
     "PressWarning",
     "datasets",
     "load",
     "press",
+    "press_bayes",
     "summary_col",
     "table",
 ]

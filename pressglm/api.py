@@ -8,11 +8,14 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from pressglm.bayes.settings import Settings
 from pressglm.distributed import is_partitioned
-from pressglm.errors import check_keywords
-from pressglm.fitting.options import Options
+from pressglm.errors import PressError, check_keywords
+from pressglm.fitting.options import Options, check_whole
+from pressglm.fitting.problem import INTERCEPT_SD
 from pressglm.formula.sample import Request, caller_names
 from pressglm.results.base import Results
+from pressglm.results.bayesian import BayesResults
 from pressglm.results.frequentist import PressResults
 from pressglm.specification import fit_formula, fit_or_warn, pose_rows, under
 from pressglm.storage import file, schema
@@ -85,11 +88,63 @@ def press(
     return results
 
 
+def press_bayes(
+    formula: str,
+    data: object,
+    J: int = 3,
+    *,
+    draws: int = 1000,
+    chains: int = 4,
+    warmup: int = 1000,
+    target_accept: float = 0.97,
+    prior_scale: float | Literal["auto"] = "auto",
+    intercept_scale: float = INTERCEPT_SD,
+    state_prior: float = 1.0,
+    ordering: Literal["relabel", "stick"] = "relabel",
+    standardize: bool = True,
+    event: object = None,
+    weights: str | ArrayLike | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | Literal["auto"] = "auto",
+    **unknown: object,
+) -> BayesResults:
+    """Sample the posterior of a PRESS classifier with NUTS (section 3.1; extra `bayes`).
+
+    Parameters
+    ----------
+    draws, chains, warmup, target_accept
+        Kept draws of each chain, chains, adaptation steps, and NUTS's target acceptance rate.
+    prior_scale
+        "auto" gives the slopes' sd a hyperprior; a number fixes it.
+    intercept_scale, state_prior
+        The intercepts' prior sd, and the Dirichlet concentration of each state's probabilities.
+    ordering
+        "relabel" samples unordered states and orders each draw. "stick" samples the
+        stick-breaking form of eq. 22, which is the same posterior and mixes worse.
+
+    The other options are those of `press`.
+    """
+    check_keywords("press_bayes", unknown, list(inspect.signature(press_bayes).parameters)[:-1])
+    check_whole("J", J, 1)
+    if is_partitioned(data):
+        raise PressError("press_bayes needs the rows in memory. Pass data.compute(), or a sample.")
+    options = Options(
+        J, prior_scale, standardize=standardize, seed=seed, n_jobs=n_jobs, progress=progress
+    )
+    settings = Settings(
+        draws, chains, warmup, target_accept, ordering, intercept_scale, state_prior
+    )
+    return BayesResults._of(
+        Request(formula, caller_names(), event, weights), data, options, settings
+    )
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` wrote. No code in the file is run."""
 
     def build(saved: dict[str, Any]) -> Results:
-        kind = {"PressResults": PressResults}[saved["results"]]
+        kind = {cls.__name__: cls for cls in (PressResults, BayesResults)}[saved["results"]]
         results = kind(*schema.decode(saved), None)
         results._restore(saved["kept"])
         return results

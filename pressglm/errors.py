@@ -44,7 +44,7 @@ def suggest(name: object, known: Iterable[object]) -> str:
     near = difflib.get_close_matches(str(name).casefold(), names, n=3)
     if near:
         return f"Did you mean {' or '.join(repr(names[key]) for key in near)}?"
-    return f"Choose from {listing(names.values(), 12)}."
+    return f"Choose from {listing(names.values(), 12)}." if names else "There is none."
 
 
 def check_choice(option: str, value: object, choices: Iterable[str]) -> None:

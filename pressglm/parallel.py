@@ -73,7 +73,7 @@ def map_threads(function: Callable[[T], R], items: Sequence[T], n_jobs: int | No
         with np.errstate(**state):
             return function(item)
 
-    pool = ThreadPoolExecutor(n_jobs if n_jobs and n_jobs > 0 else _cores())
+    pool = ThreadPoolExecutor(cores(n_jobs))
     try:
         with one_blas_thread():
             yield from pool.map(run, items)
@@ -82,10 +82,10 @@ def map_threads(function: Callable[[T], R], items: Sequence[T], n_jobs: int | No
 
 
 @cache
-def _cores() -> int:
+def cores(n_jobs: int | None) -> int:
     from joblib import cpu_count
 
-    return cpu_count()
+    return n_jobs if n_jobs and n_jobs > 0 else cpu_count()
 
 
 def map_tasks(

@@ -35,9 +35,15 @@ def fit_formula(
     request: Request, data: object, options: Options
 ) -> tuple[Specification, Fit, Sample]:
     """Read the data and fit the model."""
-    sample = read_sample(under(request, options), data)
-    spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
+    spec, sample = specify(request, data, options)
     return spec, fit_or_warn(pose(spec, sample), options), sample
+
+
+def specify(request: Request, data: object, options: Options) -> tuple[Specification, Sample]:
+    sample = read_sample(under(request, options), data)
+    return Specification(
+        request.formula, sample.design, sample.response, sample.census, options
+    ), sample
 
 
 def fit_or_warn(problem: Problem, options: Options) -> Fit:

@@ -14,7 +14,7 @@ import pressglm
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 VIGNETTES = sorted(path.stem for path in ROOT.glob("vignettes/*.py") if path.stem != "render")
-NEEDS = {"surgery": "ThoraricSurgery.arff", "mnist": "mnist.npz"}
+NEEDS = {"bayes": "ThoraricSurgery.arff", "surgery": "ThoraricSurgery.arff", "mnist": "mnist.npz"}
 
 
 def blocks(page, language):
@@ -49,6 +49,7 @@ def test_vignette_runs_and_its_page_shows_the_same_code(name, tmp_path):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     names = [*pressglm.__all__, *pressglm.datasets.__all__, *dir(pressglm.PressResults)]
+    names += dir(pressglm.BayesResults)
     assert not [n for n in names if n[0] != "_" and not re.search(rf"`{n}\b", reference)]
 
 
@@ -61,4 +62,4 @@ def test_links_lead_somewhere():
 def test_importing_loads_no_optional_or_slow_library():
     script = "import sys, pressglm; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    assert not loaded & {"matplotlib", "sklearn", "dask", "statsmodels", "scipy.stats"}
+    assert not loaded & {"matplotlib", "sklearn", "dask", "statsmodels", "jax", "scipy.stats"}

@@ -93,7 +93,9 @@ def fit_elastic(problem: Problem, n_states: int, l1: float | str, l2: float | st
     walker, path = Walker.start(problem, n_states), {}
     top = walker.largest_l1()
     if isinstance(l1, str) or isinstance(l2, str):
-        path = _cross_validate(problem, n_states, _grids(problem, n_states, top, l1, l2))
+        # A second optimum can beat B = 0 even where that is one.
+        headroom = 1.0 if walker.guide is None else _L1_STEP**-4
+        path = _cross_validate(problem, n_states, _grids(problem, n_states, top * headroom, l1, l2))
         best = path["best"].index(True)
         l1, l2 = path["l1"][best], path["l2"][best]
     for step in range(1, _MOST_STEPS // 2):

@@ -101,6 +101,16 @@ def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     return checked_for_flatness(objective, fit)
 
 
+def distinct_optima(problem: Problem, fit: Fit) -> list[Array]:
+    """A fit's theta, then the other optima near enough in evidence to matter, best first."""
+    objective, scale = problem.objective(fit.mixture.n_states), fit.scale or 1.0
+    starts = np.vstack([fit.theta, cold_starts(problem, objective.mixture, 4 * _COLD_STARTS)])
+    found = _ranked(objective, problem.columns, starts, scale, by_evidence=True)
+    levels, first = np.unique(found.value, return_index=True)
+    rivals = first[(levels < found.value[0] + _HOPELESS) & (first > 0)]
+    return [fit.theta, *found.theta[rivals]]
+
+
 def checked_for_flatness(objective: Objective, fit: Fit) -> Fit:
     """Where the likelihood has no curvature left, it is still rising towards infinity, or level."""
     hessian = objective.loss(objective.free(fit.theta)[None], 2)[2][0]

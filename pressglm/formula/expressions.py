@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
 from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -24,6 +25,8 @@ from pressglm.formula.columns import Coded, Column, as_series, clean, take, unkn
 from pressglm.formula.transforms import TRANSFORMS
 from pressglm.formula.vocabulary import CATEGORICAL, CONTRASTS, FUNCTIONS, MODULES
 
+_LOGIC = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|(&[&\s]*)|(\|[|\s]*)""")
+_MOST_REPEATS = 50_000_000
 _SCOPES = (ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
 
 
@@ -91,7 +94,7 @@ def freeze(
     if code in context.frozen:
         return context.frozen[code]
     try:
-        tree = ast.parse(code.strip(), mode="eval").body
+        tree = ast.parse(_LOGIC.sub(_as_word, code).strip(), mode="eval").body
         if any(isinstance(node, ast.Starred | ast.NamedExpr) for node in ast.walk(tree)):
             raise SyntaxError("* and := have no place in a term")
         freezer = _Freezer(name, columns, context)
@@ -218,6 +221,20 @@ class _Freezer(ast.NodeTransformer):
             node.left = ast.BinOp(ast.Constant(1), ast.Mult(), node.left)
         return node
 
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        name = "logical_and" if isinstance(node.op, ast.And) else "logical_or"
+        return reduce(lambda a, b: _numpy(name, a, b), map(self.visit, node.values))
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        return _numpy("logical_not", node.operand) if isinstance(node.op, ast.Not) else node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        if isinstance(node.ops[0], ast.In):
+            return self.visit_Call(ast.Call(ast.Attribute(node.left, "isin"), node.comparators, []))
+        self.generic_visit(node)
+        return node
+
     def visit_Call(self, node: ast.Call) -> ast.expr:
         name = _called(node)
         node.func = self._function(name) if name else self.visit(node.func)
@@ -274,7 +291,19 @@ class _Freezer(ast.NodeTransformer):
             if per_row:
                 return node
             self.learned = True
+            if (self.context.weight != 1).any():
+                value = self._value(node, **self._repeated())
         return self._literal(value) or node
+
+    def _repeated(self) -> dict[str, Any]:
+        """The columns with each row as often as its weight says, for a summary to see."""
+        weight = self.context.weight
+        if (weight % 1).any() or weight.sum() > _MOST_REPEATS:
+            raise PressError(
+                f"{self.name} summarizes a column, which can't allow for these weights. Use "
+                "center() or standardize(), or write the number itself."
+            )
+        return {key: series.repeat(weight.astype(np.intp)) for key, series in self.series.items()}
 
     def _literal(self, value: Any) -> ast.expr | None:
         n = len(self.context.weight)
@@ -294,6 +323,15 @@ class _Freezer(ast.NodeTransformer):
     def _value(self, node: ast.expr, **more: Any) -> Any:
         code = _compiled(ast.unparse(node))
         return _run(self.name, code, {**CONTRASTS, **self.own, **self.series, **more})
+
+
+def _as_word(match: re.Match[str]) -> str:
+    """R's & and | bind less tightly than a comparison, as Python's `and` and `or` do."""
+    return " and " if match[1] else " or " if match[2] else match[0]
+
+
+def _numpy(function: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Attribute(ast.Name("np"), function), list(arguments), [])
 
 
 def _run(name: str, code: CodeType, names: Mapping[str, Any]) -> Any:

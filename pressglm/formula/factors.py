@@ -85,6 +85,13 @@ def learn_factor(code: str, parsed: Parsed, context: Context) -> tuple[Factor, A
         )
     if not isinstance(value, Coded):
         numbers = finite_numbers(value, expression, context.data)
+        if name.casefold() in ("rownames", "id", "index") and len(np.unique(numbers)) == len(
+            numbers
+        ):
+            warn(
+                f"{name!r} looks like a row number, and is used as a predictor. To leave it "
+                f"out: - {name}"
+            )
         return Factor(expression, width=numbers.shape[1]), numbers, None
     limits.check(len(value.levels), limits.LEVELS, f"The number of levels of {name}", "Merge some.")
     if alike := twins(value):

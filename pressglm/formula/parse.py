@@ -28,12 +28,13 @@ _TOKEN = re.compile(
       | `(?P<ticked>[^`]*)`
       | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
       | (?P<name>\.?[\w\u0300-\u036f\u0900-\u0dff]+(?:\.[\w\u0300-\u036f\u0900-\u0dff]*)*)
-      | (?P<other>\*\*|[=!<>]=|.)""",
+      | (?P<other>\*\*|%in%|[=!<>]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _NEXT = re.compile(r"\s*(\(|=(?!=))?")
 PLACEHOLDER = re.compile(r"\b_(\d+)_\b")
 _R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor"}
+_R_SIGNS = {"!": " not ", "%in%": " in "}
 _GROUP = 40
 
 
@@ -198,7 +199,9 @@ class _Scanner:
         if match["other"] and token in "#`'\"\\\0":
             raise self.complaint(f"it has a stray {token}")
         if not match["name"] or (token[0] == "." and self._follows_value()):
-            return "**" if token == "^" else token
+            return (
+                "**" if token == "^" else _R_SIGNS.get(token, token) if self.code_depth else token
+            )
         following = _NEXT.match(self.formula, match.end())
         suffix = following[1] if following else None
         if suffix == "=":
@@ -248,7 +251,7 @@ class _Scanner:
             names = self._dot()
             group.current += _bracketed(self._bundled(names) or ["1"])
             group.operand = len(names)
-        elif token in "|%":
+        elif token in ("|", "%", "%in%"):
             raise self.complaint(
                 f"{token} has no meaning between terms. For grouped rows pass cluster=; for "
                 "arithmetic write I(...)"

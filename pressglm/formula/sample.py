@@ -151,6 +151,11 @@ def read_formula(
             f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of "
             f"{len(table):,}."
         )
+    if rows.weight.sum() < len(rows.source) / 2:
+        warn(
+            f"Weights are frequencies, so these {len(rows.source):,} rows count as "
+            f"{rows.weight.sum():.3g} observations. If they are shares, scale them to mean 1."
+        )
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
     if len(parsed.response) == 1:
         response, y = read_classes(parsed, context, request.event)

@@ -26,6 +26,7 @@ from pressglm.parallel import counting_passes, one_blas_thread
 _MOST_HESSIAN_WORK = 3e11  # Rows times parameters squared: some seconds.
 _MOST_DROP_WORK = 3e7  # Terms times parameters squared.
 _ROWS_PER_COLUMN = 5
+_FEWEST_CLUSTERS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,10 @@ class Analysis:
             found = covariance(small.objective, small.fit, columns, sandwich, small._information)
         if not found.failure and _states_have_merged(fit):
             why = "all states predict the same, so the fit has found no effect to measure."
+            return Covariance(found.edf, failure=why)
+        clusters = self.problem.clusters
+        if clusters is not None and (count := len(np.unique(clusters))) < _FEWEST_CLUSTERS:
+            why = f"{count} clusters are too few to estimate them from. Make the cluster a term."
             return Covariance(found.edf, failure=why)
         return replace(found, selected=index)
 

@@ -66,7 +66,7 @@ def check_same_rows(one: Sample, other: Sample) -> None:
         )
 
 
-def compare(small: Model, large: Model, draws: int, seed: int) -> Comparison:
+def compare(small: Model, large: Model, draws: int, run: Options) -> Comparison:
     """The test that holds for this pair."""
     ratio = 2 * (small.fit.loss - large.fit.loss)
     if _same_states(small, large):
@@ -90,9 +90,9 @@ def compare(small: Model, large: Model, draws: int, seed: int) -> Comparison:
             "within clusters. Compare the models with validate(), which keeps clusters together."
         )
     task = NullRefits(
-        small.fit, (small.problem, large.problem), (small.options, large.options), seed
+        small.fit, (small.problem, large.problem), (small.options, large.options), run.seed
     )
-    null = map_tasks(task, range(draws), "anova", large.options.n_jobs, large.options.progress)
+    null = map_tasks(task, range(draws), "anova", run.n_jobs, run.progress)
     pvalue = (1 + np.count_nonzero(np.array(null) >= ratio)) / (1 + draws)
     return Comparison(ratio, np.nan, pvalue, f"parametric bootstrap ({draws} draws)")
 

@@ -13,6 +13,7 @@ from pressglm.specification import Specification
 
 _EMPTY_ROWS, _EMPTY_SHARE = 5.0, 0.02
 _ALIKE = 0.04  # Hellinger distance: risks of 0.40 and 0.45, or of 0.010 and 0.024.
+_ENOUGH_CLUSTERS = 20
 _CLOSE_RIVAL = 2.0
 _PRIOR_SHARE = 0.95
 
@@ -29,6 +30,8 @@ def about_design(spec: Specification) -> list[str]:
             f"Partly collinear with earlier terms, or with empty cells: {_some(collinear)}. Only "
             "the prior divides the shared effect."
         )
+    if (spec.census.n_clusters or _ENOUGH_CLUSTERS) < _ENOUGH_CLUSTERS:
+        notes.append("With under 20 clusters, cluster-robust errors tend to be too small.")
     if one_sided := spec.census.one_sided:
         notes.append(
             f"Every row has the same outcome at {_some(one_sided)}. The data give no finite size "

@@ -136,7 +136,8 @@ def _test(
     strength, turn = np.linalg.eigh(root @ score.covariance @ root.T)
     level = strength[-min(len(strength), mixture.family.fewest_states - 1)]
     if level > 1e-9 * strength[-1]:
-        root = np.sqrt(level / np.maximum(strength, level))[:, None] * (turn.T @ root)
+        # All but alike: equal weights would leave their axes, which `tempered` uses, to chance.
+        root = (level / np.maximum(strength, level))[:, None] ** 0.49 * (turn.T @ root)
     covariance = score.covariance
     if meat is not None:
         covariance = score.projection @ meat(score.theta) @ score.projection.T

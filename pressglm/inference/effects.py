@@ -101,7 +101,7 @@ def comparisons(rows: Population, name: str) -> list[Comparison]:
         first, *others = levels
         return [Comparison(name, other, first) for other in others]
     if isinstance(column, pd.Series):
-        return _between_quartiles(name, column.dropna().to_numpy(), None)
+        return _between_quantiles(rows, name)
     assert isinstance(column, np.ndarray)
     known = ~np.isnan(column)
     low, high = column[known].min(), column[known].max()
@@ -113,7 +113,7 @@ def comparisons(rows: Population, name: str) -> list[Comparison]:
     slope = Comparison(name, step=2.0 ** round(np.log2(2e-6 * column[known].std())))
     if all(f.levels is None for f in factors) and _is_smooth(slope, rows):
         return [slope]
-    return _between_quartiles(name, column[known], rows.weight[known])
+    return _between_quantiles(rows, name)
 
 
 def grid(rows: Population, name: str) -> tuple[Sequence[Any], bool]:
@@ -138,12 +138,16 @@ def _levels(rows: Population, name: str) -> tuple[Level, ...] | None:
     return column.observed().levels if isinstance(column, Coded) else None
 
 
-def _between_quartiles(name: str, values: Array, weight: Array | None) -> list[Comparison]:
-    order = np.argsort(values)
-    filled = np.cumsum(np.ones(len(values)) if weight is None else weight[order])
-    low, high = values[order][np.searchsorted(filled, np.array([0.25, 0.75]) * filled[-1])]
-    if low == high:
-        low, high = values.min(), values.max()
+def _between_quantiles(rows: Population, name: str) -> list[Comparison]:
+    """The quartiles; or where no step lies between those, the first wider pair that spans one."""
+    values = as_series(rows.data[name]).dropna().sort_values()
+    filled = np.cumsum(rows.weight[values.index])
+    factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
+    for tail in (0.25, 0.1, 0.05, 0.01, 0):
+        low, high = values.iloc[np.searchsorted(filled, np.array([tail, 1 - tail]) * filled[-1])]
+        above, below = (side.data for side in Comparison(name, high, low).sides(rows))
+        if any((f.values(above) != f.values(below)).any() for f in factors):
+            break
     return [Comparison(name, high, low)]
 
 

@@ -46,7 +46,10 @@ def alignment(mixture: Mixture, rows: Source, reference: Array, thetas: Array) -
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """One bootstrap refit for each call, with the tuning repeated and the states aligned."""
+    """One bootstrap refit for each call, under the fit's penalty and with the states aligned.
+
+    Tuned afresh, a refit would take the repeats in its rows for signal and hardly shrink at all.
+    """
 
     problem: Problem
     options: Options
@@ -55,9 +58,15 @@ class Bootstrap:
 
     def __call__(self, draw: int) -> Fit:
         rng = np.random.default_rng([self.seed, draw])
-        refit = estimate(
-            self.problem.reweighted(resampled_weights(self.problem, rng)), self.options
-        )
+        problem, options, fit = self.problem, self.options, self.fit
+        if fit.elastic is not None:
+            options = replace(options, l1=fit.elastic.l1, l2=fit.elastic.l2)
+        elif fit.scale is not None:
+            # A term that the fit shrank to nothing may matter in a resample.
+            sd = np.maximum(fit.precision**-0.5, fit.scale * problem.columns.unit)
+            problem = replace(problem, columns=replace(problem.columns, unit=sd))
+            options = replace(options, prior_scale=1.0)
+        refit = estimate(problem.reweighted(resampled_weights(problem, rng)), options)
         order = alignment(refit.mixture, self.problem.rows, self.fit.theta, refit.theta[None])
         return refit if not refit.mixture.family.n_params else refit.permuted(order[0])
 

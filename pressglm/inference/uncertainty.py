@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
@@ -120,9 +120,17 @@ class Draws:
         return np.concatenate([quantity.values(self.thetas[i : i + step]) for i in starts])
 
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
+        found = self.summarize(self.values(quantity), alpha)
+        return (
+            found
+            if self.theta is None
+            else replace(found, value=quantity.values(self.theta[None])[0])
+        )
+
+    @staticmethod
+    def summarize(draws: Array, alpha: float) -> Estimates:
         check_alpha(alpha)
-        draws = self.values(quantity)
-        value = draws.mean(axis=0) if self.theta is None else quantity.values(self.theta[None])[0]
+        value = draws.mean(axis=0)
         low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0)
         fixed = np.where(np.ptp(draws, axis=0) > 0, 0, np.nan)
         se = draws.std(axis=0, ddof=1)

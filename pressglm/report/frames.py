@@ -48,6 +48,7 @@ def summary_col(
     models: Sequence[Any], model_names: Sequence[str] = (), stars: bool = False
 ) -> Summary:
     """PRESS and statsmodels results side by side, with standard errors in parentheses."""
+    models = models if isinstance(models, Sequence) else [models]
     names = list(model_names) or [f"({i + 1})" for i in range(len(models))]
     if len(names) != len(models) or not models:
         raise PressError(f"summary_col() got {len(models)} models and {len(names)} names.")
@@ -77,7 +78,11 @@ def _entries(model: Any, stars: bool) -> dict[tuple[str, str], tuple[str, str]]:
     params, errors = pd.DataFrame(model.params), np.reshape(model.bse, (len(model.params), -1))
     pvalues = np.reshape(getattr(model, "pvalues", np.nan * errors), errors.shape)
     found = {}
-    for j, block in enumerate(params.columns if np.ndim(model.params) == 2 else ["coefficients"]):
+    blocks = list(params.columns) if np.ndim(model.params) == 2 else ["coefficients"]
+    # MNLogit numbers its equations from 0, and keeps the classes' names only here.
+    if classes := list(getattr(getattr(model, "model", None), "_ynames_map", {}).values()):
+        blocks = [f"{name} against {classes[0]}" for name in classes[1:]]
+    for j, block in enumerate(blocks):
         for k, name in enumerate(params.index):
             p, se = np.asarray(pvalues)[k, j], numbers.number(np.asarray(errors)[k, j])
             mark = next((mark for level, mark in _STARS if stars and p < level), "")

@@ -9,7 +9,7 @@ from pressglm.report.document import Document, Table
 
 WIDTH = 80
 _GAP = "  "
-_LEAST_LABEL = 14
+_LEAST_LABEL = 20
 
 
 def render(document: Document) -> str:
@@ -40,7 +40,13 @@ def _facts(table: Table) -> list[str]:
 def _columns(table: Table) -> list[str]:
     """Long labels get a line of their own, and columns that don't fit continue below."""
     rows = [[_printable(cell) for cell in row] for row in (table.header, *table.rows)]
-    widths = [max(_size(row[k]) for row in rows if len(row) > 1) for k in range(1, table.width)]
+    widths = [max(_size(row[k]) for row in rows if len(row) > 1) for k in range(table.width)]
+    # The text columns become one label, which every continued block repeats.
+    n = min(table.labels, table.width - 1)
+    for row in (row for row in rows if len(row) > 1):
+        padded = (_pad(cell, width, True) for cell, width in zip(row[:n], widths, strict=False))
+        row[:n] = [_GAP.join(padded).rstrip()]
+    widths = widths[n:]
     longest = max(_size(row[0]) for row in rows if len(row) > 1)
     lines: list[str] = []
     start = 0
@@ -56,7 +62,7 @@ def _columns(table: Table) -> list[str]:
                 lines += _wrap(label)
                 label = ""
             if cells:
-                shown = (_pad(cells[k], widths[k], k + 1 < table.labels) for k in range(start, end))
+                shown = (_pad(cells[k], widths[k], k + n < table.labels) for k in range(start, end))
                 lines.append(_GAP.join([_pad(label, first, True), *shown]))
             if i == 0:
                 lines.append(rule[:WIDTH])

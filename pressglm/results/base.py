@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from pressglm.errors import check_choice, check_keywords
+from pressglm.errors import PressError, check_choice, check_keywords
 from pressglm.fitting.options import Options, check_whole
 from pressglm.formula.sample import Request, caller_names
 from pressglm.formula.update import updated
@@ -29,6 +30,10 @@ class Results(Figures):
         old, spec = self._sample.request, self._spec
         about_rows = ("event", "weights", "cluster")
         check_keywords("update", changes, [*vars(spec.options), *about_rows])
+        for name in ("weights", "cluster"):
+            by_position = not isinstance(getattr(old, name), str | pd.Series | None)
+            if by_position and data is not None and name not in changes:
+                raise PressError(f"{name} was given by position for the old rows. Pass it again.")
         request = replace(
             old,
             formula=spec.formula if formula is None else updated(spec.formula, formula),

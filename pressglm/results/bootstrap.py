@@ -54,7 +54,7 @@ class BootstrapResults(LinearResults):
         """States, coefficients and importance ranks, with bootstrap intervals."""
         spec, ranked = self._spec, self.importance(alpha)
         unit = "clusters" if spec.census.n_clusters else "observations"
-        how = f"{len(self._refits):,} refits on resampled {unit}, each tuned afresh"
+        how = f"{len(self._refits):,} refits on resampled {unit}, under the fit's penalty"
         listed, printed = self._layout(None)
         ranked = ranked.loc[listed]
         stability = {
@@ -68,7 +68,7 @@ class BootstrapResults(LinearResults):
             *self._overview([("Bootstrap", how)], alpha)[0],
             *self._coefficient_tables(
                 printed,
-                lambda q: sections.estimate_cells(self._uncertainty.estimates(q, alpha), alpha),
+                lambda q, _: sections.estimate_cells(self._uncertainty.estimates(q, alpha), alpha),
             ),
             *[sections.terms_table(listed, stability, "")] * bool(listed),
         )

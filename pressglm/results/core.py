@@ -151,7 +151,7 @@ class Core(ABC):
         if self._held is None:
             raise PressError(
                 "This needs the rows of the fit in memory, and a saved or Dask model holds none. "
-                "Pass data where the method takes it, or fit a pandas frame."
+                "For predictions and effects, pass data=; otherwise call press() on a pandas frame."
             )
         return self._held
 

@@ -132,7 +132,9 @@ class Figures(Explaining):
 
         `y` defaults to the response's column. `others` names more models' event probabilities.
         """
-        return performance.roc(ax, self._curves(data, y, others or {}), _which_rows(data))
+        return performance.roc(
+            ax, self._curves(data, y, {} if others is None else others), _which_rows(data)
+        )
 
     def plot_calibration(
         self,
@@ -146,6 +148,8 @@ class Figures(Explaining):
         return performance.calibration(ax, self._curves(data, y, {}), _which_rows(data), bins)
 
     def _curves(self, data: object, y: Any, others: Mapping[str, Any]) -> performance.Curves:
+        if not isinstance(others, Mapping):
+            raise PressError("others must name its models, as in others={'GLM': probabilities}.")
         if others and (data is None or len(self._outputs) > 1):
             raise PressError("others= needs two classes, and the data that they predict.")
         if data is None:
@@ -167,7 +171,7 @@ class Figures(Explaining):
     def _observed_classes(self, table: Table, y: Any) -> Array:
         name = self._spec.response.name
         if y is None and name not in table:
-            raise PressError(f"The data have no column {name!r}. Pass the observed classes as y=.")
+            raise PressError(f"Pass the observed classes as y=, since no column is named {name!r}.")
         given: Coded = as_levels(clean(aligned("y", name if y is None else y, table), name))
         codes = given.recoded(self._spec.response.classes).codes
         if (unknown := (codes < 0) & (given.codes >= 0)).any():

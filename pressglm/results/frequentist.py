@@ -115,7 +115,13 @@ class PressResults(LinearResults):
         return pd.DataFrame(self._drop1.copy(), index, ["statistic", "df", "pvalue"])
 
     def anova(
-        self, other: PressResults | Literal["logistic"], draws: int = 199, seed: int = 0
+        self,
+        other: PressResults | Literal["logistic"],
+        draws: int = 199,
+        *,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        progress: bool | str | None = None,
     ) -> pd.DataFrame:
         """Test the larger of two nested models against the smaller.
 
@@ -123,8 +129,12 @@ class PressResults(LinearResults):
         Where no chi-square holds, as between two J, a parametric bootstrap of `draws` is used.
         """
         check_whole("draws", draws, 1)
-        check_whole("seed", seed, 0)
+        run = self._spec.options.running(seed, n_jobs, progress)
         if not isinstance(other, PressResults):
+            if not isinstance(other, str):
+                raise PressError(
+                    f"anova() takes a press() fit or 'logistic', not {type(other).__name__}."
+                )
             check_choice("other", other, ("logistic",))
             spec = self._logistic_spec(default_penalty=False)
             other = PressResults(
@@ -133,7 +143,7 @@ class PressResults(LinearResults):
         anova.check_same_rows(self._sample, other._sample)
         for small, large in ((other, self), (self, other)):
             if anova.is_nested(small._compared, large._compared):
-                result = anova.compare(small._compared, large._compared, draws, seed)
+                result = anova.compare(small._compared, large._compared, draws, run)
                 rows = [
                     {"formula": m.formula, "J": m.J, "edf": m.edf, "llf": m.llf}
                     for m in (small, large)
@@ -183,7 +193,7 @@ class PressResults(LinearResults):
             covariance = covariance if terms is None else self._solvable
             errors, failure = Delta(fit.theta, covariance), covariance.failure
             parts = self._coefficient_tables(
-                printed, lambda q: sections.estimate_cells(errors.estimates(q, alpha), alpha)
+                printed, lambda q, _: sections.estimate_cells(errors.estimates(q, alpha), alpha)
             )
             if listed:
                 parts.insert(len(parts) * (printed is None), self._terms_table(listed, covariance))

@@ -128,11 +128,17 @@ class LinearResults(Results):
     def _coefficient_tables(
         self,
         terms: list[str] | None,
-        cells: Callable[[Quantity], dict[str, list[str]]],
+        cells: Callable[[Quantity, Array], dict[str, list[str]]],
     ) -> list[Table]:
+        """`cells` gets some coefficients, and their places among all."""
         design = self._spec.design
+        places = np.arange(self.J * len(design.column_names)).reshape(self.J, -1)
         if terms is None:
-            return [sections.coefficient_table(design.column_names, cells(self._coefficients))]
+            return [
+                sections.coefficient_table(
+                    design.column_names, cells(self._coefficients, places.ravel())
+                )
+            ]
         if not terms:
             return []
         shown = np.concatenate([design.user_columns[term] for term in terms])
@@ -140,7 +146,9 @@ class LinearResults(Results):
         note = f"These are {len(names):,} of the {len(design.column_names):,} columns in params."
         return [
             sections.coefficient_table(
-                names, cells(self._some_coefficients(design.to_user[shown])), note
+                names,
+                cells(self._some_coefficients(design.to_user[shown]), places[:, shown].ravel()),
+                note,
             )
         ]
 

@@ -49,7 +49,7 @@ class Predicting(Core):
 
     def get_prediction(self, data: object = None) -> Prediction:
         """Predicted probabilities with standard errors and intervals; see `summary_frame()`."""
-        outputs, mixture = self._outputs, self._fit.mixture
+        outputs = self._outputs
         if data is not None:
             data = Table(data).snapshot().frame
 
@@ -62,7 +62,7 @@ class Predicting(Core):
                     [found.value, found.se, found.low, found.high], (-1, len(block.x))
                 )
 
-            cost = len(outputs) * mixture.n_params
+            cost = len(outputs) * self._cells_per_output
             values, index = self._by_row(data, estimates, 4 * len(outputs), cost)
             names = pd.Index(["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"])
             by_class = pd.MultiIndex.from_product([names, self.classes])
@@ -99,6 +99,11 @@ class Predicting(Core):
         return pd.Series(sign * np.sqrt(np.maximum(deviance, 0)), index)
 
     resid_dev = resid_deviance
+
+    @property
+    def _cells_per_output(self) -> int:
+        """What the error of one prediction takes: here, its gradient."""
+        return self._fit.mixture.n_params
 
     def _labelled(self, values: Array, index: pd.Index[Any]) -> Any:
         if len(values) == 1:

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from truths import Cell
 
 from pressglm import PressError, press
-from pressglm.fitting import problem
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.inference.smoother import Smoother
 from pressglm.matrix import Matrix
@@ -38,30 +37,23 @@ def test_the_smoother_gives_the_fitted_values(d, options):
         assert_allclose(res.smoother() @ y.to_numpy(), res.fittedvalues, atol=1e-10)
 
 
-def test_standard_errors_are_the_infinitesimal_jackknife(monkeypatch):
-    """Each row's influence is found here by nudging its weight and fitting again."""
-    table = Cell("logistic", 60).draw(2).assign(w=4000)
-    monkeypatch.setattr(problem, "INTERCEPT_SD", 1e4)  # A prior adds variance of its own.
+def test_standard_errors_are_the_infinitesimal_jackknife():
+    """Each row's influence is found here by nudging its weight and fitting again.
 
-    def fit(w):
-        return press(
-            "y ~ x1",
-            table.assign(w=w),
-            J=2,
-            state_probs="kernel",
-            prior_scale=1e4,
-            standardize=False,
-            weights="w",
-        )
+    Heavy rows, each a cluster, make the prior's own share of the variance negligible.
+    """
+    table = Cell("logistic", 60).draw(2).assign(w=4000.0)
+    options = {"J": 2, "state_probs": "kernel", "prior_scale": 0.02, "standardize": False}
 
     def numbers(w):
-        res = fit(w)
-        return np.r_[res.params["state2"], res.state_probs[1]]
+        res = press("y ~ x1", table, weights=w, **options)
+        return np.r_[res.params["state2"]["x1"], res.state_probs[1]]
 
-    influence = gradient(numbers, table.w.to_numpy(float), 5.0)
-    res = fit(table.w)
-    errors = np.r_[res.bse["state2"], res.state_table().std_error[:, "P(1)"]]
-    assert_allclose(errors, np.sqrt(influence**2 @ table.w), rtol=0.02)
+    influence = gradient(numbers, table.w.to_numpy(), 2.0) * 4000
+    res = press("y ~ x1", table, weights="w", cluster=table.index, **options)
+    errors = np.r_[res.bse["state2"]["x1"], res.state_table().std_error[:, "P(1)"]]
+    assert_allclose(errors, np.sqrt((influence**2).sum(axis=1) * 60 / 59), rtol=0.005)
+    res = res.update(cluster=None)
     assert "through the weighted means" in words(res.summary())
 
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_same_fit, logistic
 from numpy.testing import assert_allclose
 
-from pressglm import PressError, press
+from pressglm import PressError, PressWarning, press
 from pressglm.formula.sample import Request, read_sample
 from pressglm.formula.transforms import TRANSFORMS
 
@@ -188,3 +188,34 @@ def test_fuzzed_formulas_fit_or_raise_press_error(d):
         except PressError:
             continue
     assert built > 100
+
+
+@pytest.mark.parametrize(
+    ("term", "query"),
+    [
+        ("I(age > 40 & age < 60)", "40 < age < 60"),
+        ("I((age > 40) & (x < 0) | arm == 'a|b&')", "age > 40 and x < 0"),
+        ("I(!age > 50 | site == 1)", "age <= 50 or site == 1"),
+        ("I(arm %in% c('a', 'c'))", "arm != 'b'"),
+    ],
+)
+def test_logic_reads_as_in_r(d, term, query, tmp_path):
+    res = press(f"y ~ {term}", d, J=2)
+    assert_same_fit(res, press("y ~ made", d.assign(made=d.eval(query)), J=2))
+    res.save(tmp_path / "model")
+
+
+def test_summaries_count_weights(d):
+    d["w"] = (d.x > 0) * 3 + 1
+    fits = (
+        press("y ~ I(x > x.median())", f, J=2, **o)
+        for f, o in ((d, {"weights": "w"}), (d.loc[d.index.repeat(d.w)], {}))
+    )
+    assert_allclose(*(fit.params for fit in fits), atol=1e-6)
+
+
+def test_likely_accidents_get_a_warning(d):
+    with pytest.warns(PressWarning, match="looks like a row number"):
+        press("y ~ .", d[["y", "x"]].assign(rownames=d.index + 1), J=2)
+    with pytest.warns(PressWarning, match="count as 1 observations"):
+        press("y ~ x", d, J=2, weights=np.full(200, 1 / 200))

@@ -114,3 +114,8 @@ def test_every_gradient_matches_finite_differences(d):
 def test_bad_requests(d, options, message):
     with pytest.raises(PressError, match=message):
         press("y ~ age + arm", d, J=2).effects(**options)
+
+
+def test_a_step_beyond_the_quartiles_is_still_crossed(d):
+    res = press("y ~ I(age > 75)", d, J=2)
+    assert_allclose(res.effects().estimate, np.diff(res.predict({"age": [40, 79]})))

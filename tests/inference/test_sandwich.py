@@ -55,3 +55,8 @@ def test_two_patients_with_asthma_prove_nothing(surgery, options):
         res.effects("asthma").pvalue[0],
     ]
     assert min(pvalues) > 0.1
+
+
+def test_a_handful_of_clusters_give_no_errors(d):
+    res = press("y ~ x", d, J=2, cluster="arm")
+    assert res.bse.isna().all(axis=None) and "3 clusters are too few" in str(res.summary())

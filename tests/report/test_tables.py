@@ -78,3 +78,8 @@ def test_latex_with_hostile_names_compiles(d, tmp_path):
         ["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b""
     )
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-800:]
+
+
+def test_mnlogit_equations_are_named_by_their_classes(d):
+    theirs = smf.mnlogit("n ~ x", d.assign(n=10 * (d.site % 3))).fit(disp=0)
+    assert "20 against 0" in str(summary_col(theirs))

@@ -57,3 +57,8 @@ def test_update(d):
     assert res.update(data=d[:50].assign(w=1)).nobs == 50
     with pytest.raises(PressError, match="Did you mean 'seed'"):
         res.update(sed=1)
+
+
+def test_update_does_not_carry_positions_over_to_new_rows(d):
+    with pytest.raises(PressError, match="weights was given by position"):
+        press("y ~ x", d, J=2, weights=d.age.to_numpy()).update(data=d[::-1])

@@ -77,5 +77,6 @@ def tuning(ax: Axes | None, path: pd.DataFrame) -> Axes:
     if "log_evidence" in path and np.ptp(path[y]) > 40:
         ax.set_ylim(path[y].groupby(names).max().min() - 15, path[y].max() + 2)
     ax.set_xscale("log")
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
     legend(ax, handles, [*(name for name, _ in groups), *marks.values()])
     return ax

@@ -1,0 +1,141 @@
+"""From a problem to relabelled posterior draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.bayes.settings import Settings
+from pressglm.errors import PressError, require
+from pressglm.fitting.estimate import MOST_NEWTON_PARAMETERS, estimate
+from pressglm.fitting.gaussian import distinct_optima
+from pressglm.fitting.options import Options, is_word
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.inference.resampling import alignment
+from pressglm.model.families import Categorical
+from pressglm.model.mixture import Mixture
+from pressglm.model.rows import Source
+from pressglm.parallel import one_blas_thread
+
+_JITTER = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """`thetas` (chains, draws, n_params) with their states in order, and each draw's `scales`."""
+
+    thetas: Array
+    scales: Array
+    diverging: Array
+    settings: Settings
+
+    @property
+    def flat(self) -> Array:
+        return self.thetas.reshape(-1, self.thetas.shape[-1])
+
+
+@one_blas_thread()
+def sample_posterior(
+    problem: Problem, options: Options, settings: Settings
+) -> tuple[Fit, Posterior]:
+    """The draws, and a fit that holds their means."""
+    require("numpyro", "bayes")
+    from pressglm.bayes.density import Data, Density
+    from pressglm.bayes.sampler import sample
+
+    family, columns, rows = (
+        problem.family,
+        problem.columns,
+        problem.in_memory("press_bayes").merged(),
+    )
+    assert isinstance(family, Categorical)
+    if settings.ordering == "stick" and family.event is None:
+        raise PressError("ordering='stick' orders one risk, so it needs two classes.")
+    problem = replace(problem, rows=rows)
+    penalized = estimate(problem, options)
+    mixture = penalized.mixture
+    size = settings.chains * settings.draws * mixture.n_params
+    limits.check(size, limits.DENSE_CELLS // 10, "Draws times parameters", "Use fewer draws.")
+    limits.check(
+        rows.n_rows * rows.n_columns, limits.DENSE_CELLS, "The design's size", "Use press()."
+    )
+
+    slopes, learns = columns.group >= 0, is_word(options.prior_scale, "auto")
+    terms, term = np.unique(columns.group[slopes], return_inverse=True)
+    numbered = np.full(len(slopes), -1)
+    numbered[slopes] = term
+    sd = np.where(
+        slopes, columns.unit * (1 if learns else options.prior_scale), settings.intercept_scale
+    )
+    data = Data(
+        rows.x.dense().T,
+        np.eye(len(family.shares))[:, rows.y],
+        rows.weight,
+        numbered,
+        sd,
+        float(settings.state_prior),
+    )
+    stick = family.event if settings.ordering == "stick" else None
+    density = Density(
+        mixture.n_states, len(family.shares), rows.n_columns, len(terms) * learns, stick
+    )
+
+    optima = [penalized]
+    if 0 < mixture.n_coef <= MOST_NEWTON_PARAMETERS:
+        optima = [
+            replace(penalized, theta=theta).ordered()
+            for theta in distinct_optima(problem, penalized)
+        ]
+    starts = np.array(
+        [
+            density.start(
+                fit.theta[: mixture.n_coef].reshape(-1, rows.n_columns),
+                fit.means,
+                fit.scale or 1.0,
+                data,
+            )
+            for fit in (optima * settings.chains)[: settings.chains]
+        ]
+    )
+    starts += _JITTER * np.random.default_rng(options.seed).normal(size=starts.shape)
+    chains = sample(density, data, starts, settings, options)
+    thetas = relabelled(mixture, rows, chains.thetas.reshape(-1, mixture.n_params), penalized.theta)
+    scale = float(chains.scales.mean()) if density.n_terms else penalized.scale
+    mean = Fit(mixture, _mean(mixture, thetas), sd**-2.0, scale, np.nan, True)
+    return mean, Posterior(
+        thetas.reshape(chains.thetas.shape), chains.scales, chains.diverging, settings
+    )
+
+
+def relabelled(mixture: Mixture, rows: Source, thetas: Array, reference: Array) -> Array:
+    """Each draw with its states in the reporting order.
+
+    With two classes that is a sort by risk, the same posterior as eq. 22. With more, a sort would
+    blend states, so each draw is matched to a reference, and then again to the draws' own mean.
+    """
+    family = mixture.family
+    if family.fewest_states == 2:
+        return _permuted(
+            mixture, thetas, np.array([family.order(phi) for phi in mixture.phi(thetas)])
+        )
+    for _ in range(2):
+        thetas = _permuted(mixture, thetas, alignment(mixture, rows, reference, thetas))
+        reference = _mean(mixture, thetas)
+    return _permuted(mixture, thetas, family.order(mixture.phi(reference))[None])
+
+
+def _permuted(mixture: Mixture, thetas: Array, orders: Array) -> Array:
+    parts = mixture.coef(thetas), mixture.phi(thetas)
+    coef, phi = (np.take_along_axis(part, orders[:, :, None], axis=1) for part in parts)
+    return mixture.pack(coef, phi)
+
+
+def _mean(mixture: Mixture, thetas: Array) -> Array:
+    """The mean of the coefficients, and of the probabilities themselves."""
+    family = mixture.family
+    assert isinstance(family, Categorical)
+    phi = family.phi_of(family.probs(mixture.phi(thetas)).mean(axis=0))
+    return mixture.pack(mixture.coef(thetas).mean(axis=0), phi)

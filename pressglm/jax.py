@@ -1,0 +1,35 @@
+"""The PRESS mixture in JAX, as a head for any network that ends in J logits.
+
+`logits` (n, J) give the state weights, and `state_logits` (J, K) each state's class probabilities.
+The Bayesian model and the neural state map both stand on these functions.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pressglm.errors import require
+
+require("jax", "bayes")
+
+import jax  # noqa: E402
+import jax.numpy as jnp  # noqa: E402
+
+
+def class_probs(logits: Any, state_logits: Any) -> jax.Array:
+    """P(class | x) of eq. 7, (n, K)."""
+    return jax.nn.softmax(logits) @ jax.nn.softmax(state_logits)
+
+
+def log_likelihood(logits: Any, state_logits: Any, y: Any) -> jax.Array:
+    """log P(y | x) for class numbers `y` (n,). Its negative mean is the loss to train on."""
+    return mix(logits.T, jax.nn.softmax(state_logits) @ jax.nn.one_hot(y, state_logits.shape[1]).T)
+
+
+def mix(logits: Any, densities: Any) -> jax.Array:
+    """The log of the state-weighted mean of any `densities` of y.
+
+    Both are (J, n) here, which is the quicker layout when J is small.
+    """
+    weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=0)))
+    return jnp.log((weights * densities).sum(axis=0) / weights.sum(axis=0) + 1e-35)
