@@ -7,6 +7,16 @@ standardized slopes, which avoids their funnel. Each state's probabilities are D
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from pressglm.arrays import Array, contrasts
+from pressglm.jax import mix
+
 # Heavier tails than these make NUTS diverge on data that are nearly separable.
 SCALE_MEDIAN, SCALE_SPREAD, STUDENT_DF = 0.5, 0.6, 7.0
 

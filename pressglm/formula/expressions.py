@@ -303,7 +303,8 @@ class _Freezer(ast.NodeTransformer):
                 f"{self.name} summarizes a column, which can't allow for these weights. Use "
                 "center() or standardize(), or write the number itself."
             )
-        return {key: series.repeat(weight.astype(np.intp)) for key, series in self.series.items()}
+        rows = np.repeat(np.arange(len(weight)), weight.astype(np.intp))
+        return {key: series.iloc[rows] for key, series in self.series.items()}
 
     def _literal(self, value: Any) -> ast.expr | None:
         n = len(self.context.weight)
