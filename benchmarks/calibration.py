@@ -16,7 +16,7 @@ import statsmodels.api as sm
 from joblib import Parallel, delayed
 from markdown_table import markdown
 from scipy import stats
-from truths import NUMERIC, PRESS_COEF, PRESS_PROBS, Cell
+from truths import NUMERIC, NUMERIC_STATES, PRESS_COEF, PRESS_PROBS, Cell
 
 from pressglm import press, press_bayes
 
@@ -48,20 +48,29 @@ CELLS = [
     Cell("logistic", 470, J=2, twist="lasso"),
     Cell("logistic", 470, J=2, twist="wide"),
     Cell("press", 20_000),
+    *(Cell(truth, 470, twist=family) for family in NUMERIC_STATES for truth in TRUTHS),
+    *(Cell("press", n, twist=family) for family in NUMERIC_STATES for n in (200, 3000)),
     Cell("press", 470, twist="bayes"),
 ]
 RISK_ROWS = 20
 
 
 def logistic_pvalues(cell, frame, terms):
-    """Wald tests of whole terms, jointly over the classes."""
+    """Wald tests of whole terms, jointly over the classes. Overdispersed counts get a sandwich."""
     x = patsy.dmatrix(cell.formula.partition("~")[2], frame)
     columns, x, y = x.design_info.term_name_slices, np.asarray(x), frame["y"].to_numpy()
     options = {}
     if cell.twist == "clustered":
         options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"].to_numpy()}}
     try:
-        fit = (sm.Logit if cell.K == 2 else sm.MNLogit)(y, x).fit(disp=0, **options)
+        if cell.twist == "gaussian":
+            fit = sm.OLS(y, x).fit()
+        elif cell.twist == "poisson":
+            fit = sm.Poisson(y, x).fit(
+                disp=0, cov_type="HC0" if cell.truth == "press" else "nonrobust"
+            )
+        else:
+            fit = (sm.Logit if cell.K == 2 else sm.MNLogit)(y, x).fit(disp=0, **options)
     except np.linalg.LinAlgError:
         return pd.Series(np.nan, terms)
     params, covariance = np.ravel(fit.params, order="F"), np.asarray(fit.cov_params())
@@ -124,17 +133,18 @@ def coverage(cell, frame, res):
     found = {
         "effects": covered(effects["conf_low"], effects["conf_high"], slopes),
         "effects width": (effects["conf_high"] - effects["conf_low"]).mean(),
-        "risks": covered(low, high, truth[:, 1] if cell.K == 2 else truth),
+        "risks": covered(low, high, truth[:, -1] if cell.K == 2 else truth),
         "risks width": np.mean(high - low),
     }
     if cell.truth == "press" and cell.J == 3:
         names = ["Intercept", *NUMERIC[:3]]
         bounds = res.conf_int().loc[[f"state{j}:{name}" for name in names for j in (1, 2, 3)]]
-        states = res.state_table().drop(index="size", level="quantity")
+        states = res.state_table().query("quantity not in ['size', 'sd']")
+        outcomes = NUMERIC_STATES.get(cell.twist, PRESS_PROBS[cell.K].ravel())
         found |= {
             "coefs": covered(bounds[0], bounds[1], PRESS_COEF.ravel()),
             "coefs width": np.median(bounds[1] - bounds[0]),
-            "states": covered(states["conf_low"], states["conf_high"], PRESS_PROBS[cell.K].ravel()),
+            "states": covered(states["conf_low"], states["conf_high"], outcomes),
         }
     return found
 

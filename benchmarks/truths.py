@@ -12,12 +12,15 @@ PRESS_PROBS = {
     2: np.array([[0.95, 0.05], [0.6, 0.4], [0.1, 0.9]]),
     3: np.array([[0.85, 0.1, 0.05], [0.15, 0.7, 0.15], [0.05, 0.1, 0.85]]),
 }
+NUMERIC_STATES = {"gaussian": np.array([-1.5, 0, 2.0]), "poisson": np.array([0.5, 3.0, 9.0])}
 LOGISTIC_COEF = np.array([[0, 0, 0, 0], [-1.5, 0.8, -0.5, 0.25], [-0.8, -0.4, 0.6, 0]]).T
 NUMERIC = [f"x{i}" for i in range(1, 9)]
 EXTRA = {"factor": ["factor1", "factor2"], "dummy": ["dummy1", "dummy2", "dummy3", "dummy4"]}
 EXTRA["wide"] = [f"noise{i}" for i in range(200)]
 OPTIONS = {
     "clustered": {"cluster": "site"},
+    "gaussian": {"family": "gaussian"},
+    "poisson": {"family": "poisson"},
     "kernel": {"state_probs": "kernel"},
     "lasso": {"l1": "cv"},
     "wide": {"l1": "cv"},
@@ -30,7 +33,8 @@ class Cell:
     """One kind of study.
 
     `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
-    "bayes", "kernel", "lasso", or "wide" (the lasso, with 200 more columns).
+    "gaussian", "poisson" (for which "logistic" means the GLM), "bayes", "kernel", "lasso",
+    or "wide" (the lasso, with 200 more columns).
     """
 
     truth: str
@@ -53,8 +57,16 @@ class Cell:
         return EXTRA.get(self.twist, NUMERIC[3:])
 
     def probabilities(self, frame):
-        """The true class probabilities, (n, K)."""
+        """The true class probabilities, (n, K), or a numeric response's mean, (n, 1)."""
         x = np.column_stack([np.ones(len(frame)), frame[NUMERIC[:3]]])
+        if self.twist in NUMERIC_STATES:
+            linear = x[:, 1:] @ [0.3, -0.2, 0.1] * (self.truth != "null")
+            if self.truth == "neither":
+                linear = 0.4 * np.sin(2 * x[:, 1]) + 0.2 * x[:, 2] * np.tanh(x[:, 3])
+            mean = linear if self.twist == "gaussian" else np.exp(0.3 + 0.8 * linear)
+            if self.truth == "press":
+                mean = softmax(x @ PRESS_COEF, axis=1) @ NUMERIC_STATES[self.twist]
+            return mean[:, None]
         if self.truth == "press":
             return softmax(x @ PRESS_COEF, axis=1) @ PRESS_PROBS[self.K]
         logits = x @ LOGISTIC_COEF[:, : self.K]
@@ -87,6 +99,16 @@ class Cell:
                 frame[name] = rng.choice(list("abcdefghijklmno"), self.n, p=sizes / sizes.sum())
             elif self.twist == "dummy":
                 frame[name] = (np.arange(self.n) // 5 == i).astype(int)
+        if self.twist in NUMERIC_STATES:
+            mean = self.probabilities(frame)[:, 0]
+            if self.truth == "press":
+                weights = softmax(PRESS_COEF[0] + x[:, :3] @ PRESS_COEF[1:], axis=1)
+                mean = NUMERIC_STATES[self.twist][
+                    (chance[:, None] > weights.cumsum(axis=1)[:, :2]).sum(axis=1)
+                ]
+            return frame.assign(
+                y=rng.normal(mean) if self.twist == "gaussian" else rng.poisson(mean)
+            )
         frame["y"] = (chance[:, None] > self.probabilities(frame).cumsum(axis=1)[:, :-1]).sum(
             axis=1
         )

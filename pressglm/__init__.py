@@ -6,9 +6,11 @@ from pressglm.errors import PressError, PressWarning
 from pressglm.report.frames import summary_col, table
 from pressglm.results.bayesian import BayesResults
 from pressglm.results.frequentist import PressResults
+from pressglm.results.neural import NeuralResults
 
 __all__ = [
     "BayesResults",
+    "NeuralResults",
     "PressError",
     "PressResults",
     "PressWarning",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -17,6 +18,7 @@ from pressglm.formula.sample import Request, caller_names
 from pressglm.results.base import Results
 from pressglm.results.bayesian import BayesResults
 from pressglm.results.frequentist import PressResults
+from pressglm.results.kinds import BY_NAME, results_of
 from pressglm.specification import fit_formula, fit_or_warn, pose_rows, under
 from pressglm.storage import file, schema
 
@@ -35,6 +37,10 @@ def press(
     weights: str | ArrayLike | None = None,
     cov_type: Literal["hessian", "robust"] = "hessian",
     cluster: str | ArrayLike | None = None,
+    family: Literal["gaussian", "poisson"] | None = None,
+    hidden: Sequence[int] | None = None,
+    entropy_penalty: float = 0.0,
+    df_penalty: float = 0.0,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | Literal["auto"] = "auto",
@@ -66,6 +72,14 @@ def press(
         Frequency weights: a column's name, or a value for each row.
     cov_type, cluster
         "robust" gives sandwich errors; `cluster`, a column's name or values, cluster-robust ones.
+    family
+        None for classes, "gaussian" for numbers, "poisson" for counts.
+    hidden
+        The widths of a neural state map's layers (extra `neural`). The result is then a
+        `NeuralResults`, which has no coefficients.
+    entropy_penalty, df_penalty
+        For a neural map: penalties on the mean entropy of the state weights, and on the trace of
+        the smoother.
     seed
         For starts and folds.
     n_jobs, progress
@@ -74,16 +88,17 @@ def press(
     """
     check_keywords("press", unknown, list(inspect.signature(press).parameters)[:-1])
     options = Options(
-        J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress
-    )
+        J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress,
+        family=family, hidden=hidden, entropy_penalty=entropy_penalty, df_penalty=df_penalty,
+    )  # fmt: skip
     request = Request(formula, caller_names(), event, weights, cluster)
     if not is_partitioned(data):
-        return PressResults(*fit_formula(request, data, options))
+        return results_of(*fit_formula(request, data, options))
     from pressglm.distributed.reading import read_partitions
 
     spec, rows = read_partitions(under(request, options), data, options)
     problem = pose_rows(spec, rows)
-    results = PressResults(spec, fit_or_warn(problem, options), None)
+    results: PressResults = results_of(spec, fit_or_warn(problem, options), None)
     results._problem = problem
     return results
 
@@ -144,7 +159,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` wrote. No code in the file is run."""
 
     def build(saved: dict[str, Any]) -> Results:
-        kind = {cls.__name__: cls for cls in (PressResults, BayesResults)}[saved["results"]]
+        kind = BY_NAME[saved["results"]]
         results = kind(*schema.decode(saved), None)
         results._restore(saved["kept"])
         return results

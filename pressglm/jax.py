@@ -10,7 +10,7 @@ from typing import Any
 
 from pressglm.errors import require
 
-require("jax", "bayes")
+require("jax", "neural")
 
 import jax  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
@@ -33,3 +33,18 @@ def mix(logits: Any, densities: Any) -> jax.Array:
     """
     weights = jnp.exp(logits - jax.lax.stop_gradient(logits.max(axis=0)))
     return jnp.log((weights * densities).sum(axis=0) / weights.sum(axis=0) + 1e-35)
+
+
+def mix_logs(logits: Any, log_densities: Any) -> jax.Array:
+    """`mix` for densities that are given as logs, (J, n), and may be tiny."""
+    return jax.nn.logsumexp(jax.nn.log_softmax(logits, axis=0) + log_densities, axis=0)
+
+
+def gaussian_log_density(mean: Any, log_sd: Any, y: Any) -> jax.Array:
+    """(J, n), from the states' parameters as columns (J, 1)."""
+    return jax.scipy.stats.norm.logpdf(y, mean, jnp.exp(log_sd))
+
+
+def poisson_log_density(log_mean: Any, y: Any) -> jax.Array:
+    """(J, n), from the states' parameter as a column (J, 1)."""
+    return y * log_mean - jnp.exp(log_mean) - jax.scipy.special.gammaln(y + 1.0)

@@ -39,6 +39,10 @@ class Matrix:
     def dense(self) -> Array:
         return self.values
 
+    def single(self, unit: Array) -> Array:
+        """`Z * unit` in float32."""
+        return np.multiply(self.values, unit, dtype=np.float32, order="C")
+
     def project(self, coef: Array) -> Array:
         """`coef @ Z'`: (..., p) to (..., n)."""
         return times(coef, self.values.T)
@@ -100,6 +104,15 @@ class Shifted(Matrix):
 
     def dense(self) -> Array:
         return self._padded(self.values.toarray() if self.is_sparse else self.values) - self.shift
+
+    def single(self, unit: Array) -> Array:
+        out = np.zeros((len(self), self.width), np.float32)
+        raw = self.values.toarray() if self.is_sparse else self.values
+        np.multiply(
+            raw, (self.scale * unit)[self._lead :], out=out[:, self._lead :], dtype=np.float32
+        )
+        out -= (self.shift * unit).astype(np.float32)
+        return out
 
     def project(self, coef: Array) -> Array:
         own = (coef * self.scale)[..., self._lead :].astype(self.values.dtype)

@@ -1,4 +1,4 @@
-"""PRESS as a scikit-learn estimator: the same fit as `press`, on arrays."""
+"""PRESS as scikit-learn estimators: the same fit as `press`, on arrays."""
 
 from __future__ import annotations
 
@@ -7,21 +7,23 @@ from typing import Any, Self
 import numpy as np
 
 from pressglm import limits
-from pressglm.arrays import Array, softmax
-from pressglm.errors import PressError, require
-from pressglm.fitting.estimate import categorical_family
+from pressglm.arrays import Array
+from pressglm.errors import PressError, check_choice, require
+from pressglm.fitting.estimate import categorical_family, numeric_family
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.formula.plain import scaled_array
+from pressglm.formula.response import check_counts
 from pressglm.formula.selection import checked_weights, nothing_usable
-from pressglm.matrix import Matrix, Shifted
+from pressglm.formula.spread import spread_of
+from pressglm.matrix import Matrix
 from pressglm.model.families import Family
 from pressglm.model.rows import Block, Rows
 from pressglm.specification import fit_or_warn, state_names
 
 require("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin  # noqa: E402
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin  # noqa: E402
 from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
@@ -32,7 +34,8 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """The options are those of `press`. After `fit`:
 
     - `J_` and `prior_scale_` are what was chosen, and `path_` the tuning curve;
-    - `coef_` (J, features) and `intercept_` (J,) give the logits of the state weights.
+    - `coef_` (J, features) and `intercept_` (J,) give the logits of the state weights, unless
+      there are `hidden` layers.
     """
 
     def __init__(
@@ -44,26 +47,24 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         l2: float | str | None = None,
         state_probs: Any = "free",
         standardize: bool = True,
+        hidden: Any = None,
         seed: int = 0,
         n_jobs: int | None = None,
         progress: bool | str = "auto",
     ) -> None:
         self.J, self.prior_scale, self.l1, self.l2 = J, prior_scale, l1, l2
         self.state_probs, self.standardize, self.seed = state_probs, standardize, seed
-        self.n_jobs, self.progress = n_jobs, progress
+        self.hidden, self.n_jobs, self.progress = hidden, n_jobs, progress
 
     def transform(self, X: Any) -> Array:
         """The state weights, (rows, J)."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ARRAYS)
-        coef = np.column_stack([self.intercept_, self.coef_])
-        shift = np.r_[-1.0, np.zeros(X.shape[1])]
         rows = Rows(Matrix(X), np.ones(X.shape[0]), np.ones(X.shape[0]), self.n_jobs)
 
         def weights(block: Block) -> Array:
-            # In float64, so that rounding never depends on the other rows.
-            x = Shifted(block.x.values.astype(float, copy=False), np.ones(len(shift)), shift)
-            return softmax(x.project(coef), axis=0).T
+            x = self._scaling.apply(block.x.values)
+            return self._model.mixture.weights(self._model.theta, Block.of(x)).T
 
         return np.vstack(list(rows.each(weights)))
 
@@ -74,14 +75,17 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Any, y: Array, weight: Array, family: Family, options: Options) -> None:
         if not weight.all():
             X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
-        scaled = scaled_array(X, weight, options.n_jobs)
-        unit = np.ones(scaled.x.width) if options.standardize else scaled.units
-        columns = Columns(np.arange(-1, scaled.x.width - 1), unit)
-        rows = Rows(scaled.x, y, weight, options.n_jobs)
+        x, self._scaling = scaled_array(X, weight, options.n_jobs)
+        unit = np.ones(x.width) if options.standardize else self._scaling.units
+        columns, rows = (
+            Columns(np.arange(-1, x.width - 1), unit),
+            Rows(x, y, weight, options.n_jobs),
+        )
         fit = fit_or_warn(Problem(rows, family, columns, options.seed, options.kernel), options)
-        self.intercept_, self.coef_ = scaled.to_user(fit.coef)
+        if options.hidden is None:
+            self.intercept_, self.coef_ = self._scaling.to_user(fit.coef)
         self.J_, self.prior_scale_, self.path_ = fit.mixture.n_states, fit.scale, fit.search.path
-        self._means = fit.means
+        self._model = fit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -97,9 +101,7 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
         options = Options(**self.get_params())
         X, y = validate_data(self, X, y, **_ARRAYS)
         check_classification_targets(y)
-        weight = checked_weights(sample_weight, len(y))
-        if not weight.any():
-            raise nothing_usable(len(y), {})
+        weight = _weights(sample_weight, len(y))
         self.classes_, y = np.unique(y, return_inverse=True)
         counts = np.bincount(y, weight)
         present = np.flatnonzero(counts)
@@ -112,7 +114,7 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
         )
         self._fit(X, np.searchsorted(present, y), weight, family, options)
         self.state_probs_ = np.zeros((self.J_, len(counts)))
-        self.state_probs_[:, present] = self._means
+        self.state_probs_[:, present] = self._model.means
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -121,3 +123,51 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+
+class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
+    """PRESS for numbers or, with `family="poisson"`, counts.
+
+    `state_means_` has each state's mean.
+    """
+
+    def __init__(
+        self,
+        J: int | str = "auto",
+        *,
+        family: str = "gaussian",
+        prior_scale: float | str = "auto",
+        l1: float | str | None = None,
+        l2: float | str | None = None,
+        standardize: bool = True,
+        hidden: Any = None,
+        seed: int = 0,
+        n_jobs: int | None = None,
+        progress: bool | str = "auto",
+    ) -> None:
+        self.J, self.family, self.prior_scale, self.l1, self.l2 = J, family, prior_scale, l1, l2
+        self.standardize, self.hidden, self.seed = standardize, hidden, seed
+        self.n_jobs, self.progress = n_jobs, progress
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`sample_weight` counts how often each row occurs."""
+        check_choice("family", self.family, ("gaussian", "poisson"))
+        options = Options(**self.get_params())
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_ARRAYS)
+        y, weight = y.astype(float), _weights(sample_weight, len(y))
+        if self.family == "poisson":
+            check_counts(y, "y")
+        spread = spread_of(y[weight > 0, None], weight[weight > 0])
+        self._fit(X, y, weight, numeric_family(spread.mean[0], spread.sd[0], options), options)
+        self.state_means_ = self._model.means[:, 0]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.transform(X)) @ self.state_means_
+
+
+def _weights(given: Any, n: int) -> Array:
+    weight = checked_weights(given, n)
+    if not weight.any():
+        raise nothing_usable(n, {})
+    return weight

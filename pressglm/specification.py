@@ -10,13 +10,14 @@ import numpy as np
 
 from pressglm import limits
 from pressglm.errors import warn
-from pressglm.fitting.estimate import categorical_family, estimate
+from pressglm.fitting.estimate import categorical_family, estimate, numeric_family
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.formula.census import Census
 from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
 from pressglm.formula.sample import Request, Sample, read_sample
+from pressglm.model.families import Family
 from pressglm.model.rows import Rows, Source
 
 
@@ -58,7 +59,7 @@ def fit_or_warn(problem: Problem, options: Options) -> Fit:
 
 def under(request: Request, options: Options) -> Request:
     """The request with what the options imply for the design."""
-    return replace(request, one_hot=_one_hot(options), n_jobs=options.n_jobs)
+    return replace(request, family=options.family, one_hot=_one_hot(options), n_jobs=options.n_jobs)
 
 
 def pose(spec: Specification, sample: Sample) -> Problem:
@@ -68,11 +69,16 @@ def pose(spec: Specification, sample: Sample) -> Problem:
 
 
 def pose_rows(spec: Specification, rows: Source) -> Problem:
-    design, response, options = spec.design, spec.response, spec.options
+    design, response, census, options = spec.design, spec.response, spec.census, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
-    counts = np.array(spec.census.class_counts)
-    family = categorical_family(counts, response.classes, response.event, options)
+    family: Family
+    if census.mean is None or census.sd is None:
+        family = categorical_family(
+            np.array(census.class_counts), response.classes, response.event, options
+        )
+    else:
+        family = numeric_family(census.mean, census.sd, options)
     return Problem(rows, family, columns, options.seed, options.kernel)
 
 

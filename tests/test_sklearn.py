@@ -10,11 +10,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pressglm import press
 from pressglm.formula import plain
-from pressglm.sklearn import PressClassifier
+from pressglm.sklearn import PressClassifier, PressRegressor
 
 
 @pytest.mark.slow
-@parametrize_with_checks([PressClassifier()])
+@parametrize_with_checks([PressClassifier(), PressRegressor(J=4)])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

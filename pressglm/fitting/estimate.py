@@ -12,7 +12,7 @@ import pandas as pd
 
 from pressglm import limits
 from pressglm.arrays import Array
-from pressglm.errors import PressError, listing
+from pressglm.errors import PressError, listing, require
 from pressglm.fitting.crossval import fit_elastic
 from pressglm.fitting.gaussian import (
     checked_for_flatness,
@@ -27,6 +27,7 @@ from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states
 from pressglm.fitting.tall import fit_tall, is_tall
 from pressglm.fitting.wide import fit_wide
 from pressglm.model.families import Categorical, FixedCategorical
+from pressglm.model.numeric import NUMERIC, Numeric
 from pressglm.parallel import counting_passes, one_blas_thread
 
 PSEUDO_ROWS = 1.0
@@ -46,13 +47,22 @@ def categorical_family(
     return FixedCategorical(shares, 0.0, event, table=table)
 
 
+def numeric_family(mean: float, sd: float, options: Options) -> Numeric:
+    """The family of a numeric response with this mean and sd."""
+    if not sd > 1e-14 * abs(mean):
+        raise PressError(f"The response is {mean:g} in every row, so there is nothing to model.")
+    return NUMERIC[str(options.family)](mean, sd, not (options.unpenalized or options.J == 1))
+
+
 @one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
-    if problem.clusters is None or not options.cross_validated:
+    if problem.clusters is None or not (options.cross_validated or options.hidden):
         problem = replace(problem, rows=problem.rows.merged(), clusters=None)
     family = problem.family
     with counting_passes("fitting", options.progress):
+        if options.hidden is not None:
+            return _fit_network(problem, options).ordered()
         if isinstance(family, FixedCategorical):
             return _fit_with(problem, options, len(family.table)).ordered()
         if is_word(options.J, "auto"):
@@ -66,6 +76,8 @@ def default_of(problem: Problem, options: Options) -> tuple[Problem, Options]:
         options = replace(options, state_probs="free")
         if isinstance(problem.family, Categorical):
             problem = replace(problem, family=replace(problem.family, pseudo_rows=PSEUDO_ROWS))
+    if isinstance(problem.family, Numeric):
+        problem = replace(problem, family=replace(problem.family, has_prior=True))
     return replace(problem, kernel=False), replace(options, l1=None, l2=None)
 
 
@@ -110,6 +122,22 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
     near = fit_tall(problem, n_states, lambda part: fit_given_scale(part, n_states, 1.0), False)
     fit = finish(objective, objective.free(near.theta), 0 * near.precision, None, near.search)
     return checked_for_flatness(objective, fit)
+
+
+def _fit_network(problem: Problem, options: Options) -> Fit:
+    """The layers give the flexibility, so J is not searched: one state a class, or 8
+    for numbers.
+    """
+    for module in ("jax", "optax"):
+        require(module, "neural")
+    from pressglm.fitting.neural import fit_neural
+
+    family, n_states = problem.family, options.J
+    if isinstance(family, FixedCategorical):
+        n_states = len(family.table)
+    elif is_word(n_states, "auto"):
+        n_states = family.fewest_states if isinstance(family, Categorical) else 8
+    return fit_neural(problem, int(n_states), options)
 
 
 def _fit_choosing_states(problem: Problem, options: Options) -> Fit:

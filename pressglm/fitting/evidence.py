@@ -14,7 +14,7 @@ from pressglm.model.objective import Objective
 ROUGH, EXACT = 1e-2, 1e-9
 STUDENT_DF = 3.0
 
-_WIDEST = 4  # Scales run up to 2**4, in doublings.
+_WIDEST = 6  # Scales run up to 2**6, in doublings.
 _GIVE_UP = 2.0
 _STUDENT_STEPS, _CENTRE_STEPS = 3, 5
 _TYPICAL_SCALE = 0.5

@@ -26,6 +26,10 @@ class Options:
     seed: int = 0
     n_jobs: int | None = None
     progress: bool | str = "auto"
+    family: str | None = None
+    hidden: Any = None
+    entropy_penalty: float = 0.0
+    df_penalty: float = 0.0
 
     def __post_init__(self) -> None:
         if not is_word(self.J, "auto"):
@@ -55,6 +59,30 @@ class Options:
             check_whole("n_jobs", self.n_jobs, 1, "or None for all cores")
         if not isinstance(self.progress, bool) and not is_word(self.progress, "auto"):
             raise PressError(f"progress must be True, False or 'auto', not {self.progress!r}.")
+        if self.family is not None:
+            check_choice("family", self.family, ("gaussian", "poisson"))
+            if not is_word(self.state_probs, "free"):
+                raise PressError(f"state_probs is for classes, not for family={self.family!r}.")
+        self._check_network()
+
+    def _check_network(self) -> None:
+        for name in ("entropy_penalty", "df_penalty"):
+            if not is_number(value := getattr(self, name)) or value < 0:
+                raise PressError(f"{name} must be a number from 0 up, not {value!r}.")
+            if value and self.hidden is None:
+                raise PressError(f"{name} is for a neural state map. Pass hidden= too.")
+        if self.hidden is None:
+            return
+        if not isinstance(self.hidden, tuple | list) or not self.hidden:
+            raise PressError(
+                f"hidden must list the layers' widths, as in (64, 32), not {self.hidden!r}."
+            )
+        for width in self.hidden:
+            check_whole("Each width in hidden", width, 1)
+        if self.cross_validated or self.kernel or self.cov_type != "hessian":
+            raise PressError(
+                "A neural state map takes no 'cv', 'kernel' or cov_type. Drop that option."
+            )
 
     def running(self, seed: int, n_jobs: int | None, progress: bool | str | None) -> Options:
         """The options of a resampling method, which default to the fit's."""

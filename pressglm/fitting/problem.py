@@ -166,8 +166,7 @@ class Fit:
         elastic = self.elastic
         if elastic is not None:
             elastic = replace(elastic, sizes=elastic.sizes[order], zeros=elastic.zeros[order])
-        theta = self.mixture.pack(self.coef[order], self.phi[order])
-        return replace(self, theta=theta, elastic=elastic)
+        return replace(self, theta=self.mixture.permuted(self.theta, order), elastic=elastic)
 
     def ordered(self) -> Fit:
         return self.permuted(self.mixture.family.order(self.phi))

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from pressglm.arrays import Array
 from pressglm.formula.factors import Factor
 from pressglm.formula.response import Response
 from pressglm.formula.selection import Selection
-from pressglm.formula.spread import Spread
+from pressglm.formula.spread import Spread, spread_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Census:
     missing: dict[str, int]
     class_counts: tuple[float, ...]
     one_sided: tuple[str, ...]
+    llnull: float
+    mean: float | None  # Of a numeric response, like `sd`.
+    sd: float | None
     n_clusters: int | None = None
     simulated: bool = False
 
@@ -39,6 +43,7 @@ class Tally:
     missing: Counter[str]
     by_class: Array
     by_level: dict[int, Array]
+    numbers: Spread | None  # Of a numeric response and, for counts, its log factorial.
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(
@@ -48,6 +53,7 @@ class Tally:
             self.missing + other.missing,
             self.by_class + other.by_class,
             {i: table + other.by_level[i] for i, table in self.by_level.items()},
+            self.numbers + other.numbers if self.numbers and other.numbers else None,
         )
 
 
@@ -70,8 +76,16 @@ class Register:
                 ).reshape(-1, k)
         n_used = int(np.count_nonzero(np.diff(rows.source, prepend=-1)))
         by_class = np.bincount(y, rows.weight, k) if k else np.empty(0)
+        counts = y if self.response.family == "poisson" else 0 * y
+        numbers = None if k else spread_of(np.column_stack([y, gammaln(counts + 1)]), rows.weight)
         return Tally(
-            n_rows, n_used, float(rows.weight.sum()), Counter(rows.missing), by_class, by_level
+            n_rows,
+            n_used,
+            float(rows.weight.sum()),
+            Counter(rows.missing),
+            by_class,
+            by_level,
+            numbers,
         )
 
     def census(self, tally: Tally) -> Census:
@@ -82,7 +96,26 @@ class Register:
             for level in np.flatnonzero(np.count_nonzero(counts, axis=1) == 1).tolist()
         )
         missing, by_class = dict(tally.missing.most_common()), tuple(tally.by_class.tolist())
-        return Census(tally.n_rows, tally.n_used, tally.nobs, missing, by_class, one_sided)
+        mean = sd = None
+        if tally.numbers is None:
+            llnull = tally.by_class @ np.log(tally.by_class / tally.nobs)
+        else:
+            (mean, log_factorial), (sd, _) = tally.numbers.mean.tolist(), tally.numbers.sd.tolist()
+            each = xlogy(mean, mean) - mean - log_factorial
+            if self.response.family == "gaussian":
+                each = -(1 + np.log(2 * np.pi)) / 2 - np.log(sd or 1.0)
+            llnull = tally.nobs * each
+        return Census(
+            tally.n_rows,
+            tally.n_used,
+            tally.nobs,
+            missing,
+            by_class,
+            one_sided,
+            float(llnull),
+            mean,
+            sd,
+        )
 
     def _level(self, i: int, level: int) -> object:
         levels, spread = self.factors[i].levels, self.spreads[i]

@@ -18,10 +18,11 @@ _MOST_OFFSET = 100.0  # In sds. Past it, shifting after the product would lose d
 
 
 @dataclass(frozen=True, eq=False)
-class ScaledArray:
-    """`x` has an intercept, then the `kept` ones of `n_features`, times `scale`, less `shift`."""
+class Scaling:
+    """A design has an intercept, then the `kept` ones of `n_features`, times `scale`,
+    less `shift`.
+    """
 
-    x: Matrix
     kept: Array
     scale: Array
     shift: Array
@@ -31,6 +32,11 @@ class ScaledArray:
     def units(self) -> Array:
         return 1 / np.where(self.scale > 0, self.scale, 1)
 
+    def apply(self, values: Any) -> Matrix:
+        """New rows, in float64 so that rounding never depends on the other rows."""
+        own = values if len(self.kept) == self.n_features else values[:, self.kept]
+        return Shifted(own.astype(float, copy=False), self.scale, self.shift)
+
     def to_user(self, coef: Array) -> tuple[Array, Array]:
         """Intercepts (J,) and slopes (J, features) from B'."""
         slopes = np.zeros((len(coef), self.n_features))
@@ -38,7 +44,7 @@ class ScaledArray:
         return -coef @ self.shift, slopes
 
 
-def scaled_array(values: Any, weight: Array, n_jobs: int | None) -> ScaledArray:
+def scaled_array(values: Any, weight: Array, n_jobs: int | None) -> tuple[Matrix, Scaling]:
     """A large array is never copied: its columns are scaled inside each product."""
     n, q = values.shape
     small = n * q <= _MOST_COPIED_CELLS
@@ -54,8 +60,6 @@ def scaled_array(values: Any, weight: Array, n_jobs: int | None) -> ScaledArray:
     if isinstance(x, Shifted) and q > 50:
         # Dropping a column would copy all the others. One of zeros gets no coefficient either.
         scale, shift = scale * ~gone, shift * ~gone
-        return ScaledArray(Shifted(values, scale, shift), np.arange(q), scale, shift, q)
+        return Shifted(values, scale, shift), Scaling(np.arange(q), scale, shift, q)
     kept = np.flatnonzero(~gone)
-    return ScaledArray(
-        x.columns(kept) if gone.any() else x, kept[1:] - 1, scale[kept], shift[kept], q
-    )
+    return x.columns(kept) if gone.any() else x, Scaling(kept[1:] - 1, scale[kept], shift[kept], q)

@@ -21,11 +21,12 @@ _MOST_NUMERIC_CLASSES = 20
 
 @dataclass(frozen=True)
 class Response:
-    """`event` is a position in `classes`, and None unless there are two."""
+    """`event` is a position in `classes`, and None unless there are two. Numbers have none."""
 
     name: str
     classes: tuple[Level, ...]
     event: int | None
+    family: str | None = None
 
 
 def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -39,11 +40,11 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
         value = as_levels(numbers[:, 0])
         whole = all(isinstance(level, int) for level in value.levels)
         if len(value.levels) > (_MOST_NUMERIC_CLASSES if whole else 2):
+            counts = " or, for counts, family='poisson'" * bool(whole and numbers.min() >= 0)
             raise PressError(
                 f"The response {name} looks continuous: it has {len(value.levels):,} different "
-                f"values, such as {listing(value.levels, 3)}. Cut it into classes, as in "
-                f"'I({written(name)} > {np.median(numbers):.3g}) ~ ...'. If each value is a class, "
-                f"write C({written(name)})."
+                f"values, such as {listing(value.levels, 3)}. Pass family='gaussian'{counts}. If "
+                f"each value is a class, write C({written(name)})."
             )
     if alike := twins(value):
         raise PressError(
@@ -51,6 +52,31 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
             "spacing or punctuation. Recode them to one spelling."
         )
     return _response(name, value.levels, event, default=1), value.codes.astype(np.intp)
+
+
+def read_numbers(
+    parsed: Parsed, context: Context, event: object, family: str
+) -> tuple[Response, Array]:
+    """A numeric response, and its values."""
+    if len(parsed.response) > 1 or event is not None:
+        raise PressError(f"family={family!r} takes one numeric response, and no event=.")
+    expression, value, _ = learn_value(parsed.response[0], parsed, context)
+    if isinstance(value, Coded) and isinstance(value.levels[0], str):
+        raise PressError(
+            f"family={family!r} needs numbers, but {expression.name} holds "
+            f"{listing(value.levels, 3)}. "
+            "For classes, leave family out."
+        )
+    response = Response(expression.name, (), None, family)
+    return response, response_values(response, expression, context.data)
+
+
+def check_counts(y: Array, name: str) -> None:
+    if (bad := (y < 0) | (y % 1 != 0)).any():
+        raise PressError(
+            f"A Poisson response must hold counts, but {name} is negative or fractional in "
+            f"{bad.sum():,} rows, such as {y[bad][0]:g}. Correct them, or use family='gaussian'."
+        )
 
 
 def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -78,7 +104,14 @@ def response_values(
     response: Response, expression: Expression, data: Mapping[str, Column]
 ) -> Array:
     """`y` for more rows of a response that has been read."""
-    return Factor(expression, response.classes).values(data).astype(np.intp)
+    if response.family is None:
+        return Factor(expression, response.classes).values(data).astype(np.intp)
+    numbers = Factor(expression).values(data)
+    if numbers.shape[1] > 1:
+        raise PressError(f"The response {response.name} must be one column.")
+    if response.family == "poisson":
+        check_counts(numbers[:, 0], response.name)
+    return numbers[:, 0].astype(float)
 
 
 def _response(name: str, classes: tuple[Level, ...], event: object, default: int) -> Response:

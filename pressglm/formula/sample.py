@@ -19,7 +19,7 @@ from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.expressions import Context
 from pressglm.formula.factors import Factor, learn_factor
 from pressglm.formula.parse import Parsed, parse
-from pressglm.formula.response import Response, read_classes, read_counts
+from pressglm.formula.response import Response, read_classes, read_counts, read_numbers
 from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, read_clusters, usable_rows
 from pressglm.formula.spread import spread_of
@@ -36,6 +36,7 @@ class Request:
     event: object = None
     weights: object = None
     cluster: object = None
+    family: str | None = None
     one_hot: int = 1 << 30
     n_jobs: int | None = None
 
@@ -157,7 +158,9 @@ def read_formula(
             f"{rows.weight.sum():.3g} observations. If they are shares, scale them to mean 1."
         )
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
-    if len(parsed.response) == 1:
+    if request.family is not None:
+        response, y = read_numbers(parsed, context, request.event, request.family)
+    elif len(parsed.response) == 1:
         response, y = read_classes(parsed, context, request.event)
     else:
         response, counts = read_counts(parsed, context, request.event)

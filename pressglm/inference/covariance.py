@@ -16,6 +16,7 @@ from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
 
 _WIDE_SD, _WIDE_FACTOR = 1.0, 2.0
+_WIDE_STATES = 0.001
 _HELD_AT_ZERO = 1e7  # Per observation.
 
 
@@ -77,7 +78,8 @@ def covariance(
         wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
     if bread is None or wide_bread is None or not fit.converged:
         return Covariance(edf, failure=_why(fit))
-    shift = wide_bread @ ((prior - wide_prior) @ theta)
+    slopes = theta * (np.arange(len(theta)) < objective.mixture.n_coef)
+    shift = wide_bread @ ((prior - wide_prior) @ slopes)
     if isinstance(objective, KernelObjective):
         both = (bread, prior), (wide_bread, wide_prior)
         return _through_kernel(objective, theta, both, shift, sandwich, edf)
@@ -95,6 +97,9 @@ def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Ar
     theta, slopes = objective.free(fit.theta)[None], columns.group >= 0
     prior = objective.prior_information(theta, mixture.spread(fit.precision)[None])[0]
     wide, precision = prior.copy(), fit.precision
+    # A probability that is pressed against 0 would otherwise seem known, and B's trade-off with
+    # it lost.
+    wide[mixture.n_coef :, mixture.n_coef :] *= _WIDE_STATES
     if elastic is not None:
         ridge = np.outer(2 * nobs * elastic.l2 * elastic.sizes, slopes / columns.unit**2)
         each = ridge + _HELD_AT_ZERO * nobs * (elastic.zeros & slopes & fit.is_lasso)

@@ -69,8 +69,10 @@ def score_tests(
     common = fit.penalty
     if fit.scale is not None:
         common = mixture.spread(columns.precision(_METRIC_SCALE * fit.scale))
-    # Fitted risks are a little too extreme, which understates the score's variance.
+    # Spare states and a sandwich's residuals both fit some noise, which understates the variance.
     overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
+    if meat is None:
+        overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
     deflation = np.sqrt(max(1 - overfit, 0.0))
     walds = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, terms)
@@ -148,7 +150,7 @@ def _test(
     weights, axes = weights[seen], axes[:, seen].T @ root
     parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
-    if meat is None and prior.any() and parts @ parts > total and (rows := few()):
+    if meat is None and prior.any() and parts @ parts > total / 2 and (rows := few()):
         unit = axes / np.sqrt(weights)[:, None]
         z = tempered(mixture, score.theta, rows, unit @ score.projection, unit @ score.u)
         parts = z * np.sqrt(weights)

@@ -18,7 +18,7 @@ from pressglm.errors import PressError, listing
 from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
 from pressglm.formula.design import Design
 from pressglm.inference.quantities import mixed_slopes
-from pressglm.inference.uncertainty import Quantity
+from pressglm.inference.uncertainty import Quantity, Scale
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Block, Sums, add_up
 
@@ -168,7 +168,7 @@ def _is_smooth(slope: Comparison, rows: Population) -> bool:
     return moved
 
 
-def mean_prediction(mixture: Mixture, rows: Population, outputs: Array) -> Quantity:
+def mean_prediction(mixture: Mixture, rows: Population, outputs: Array, scale: Scale) -> Quantity:
     """The mean over the rows of the predictions of some of the K `outputs`."""
 
     def values(theta: Array) -> Array:
@@ -182,7 +182,7 @@ def mean_prediction(mixture: Mixture, rows: Population, outputs: Array) -> Quant
         sums: Sums = add_up(mixed_slopes(mixture, theta, means, b) for b in rows.blocks())
         return mixture.pack(sums[0], (sums[1][:, None, None] * slopes).swapaxes(0, 1))
 
-    return Quantity(values, jacobian, "logit")
+    return Quantity(values, jacobian, scale)
 
 
 def effect(high: Quantity, low: Quantity, step: float, ratio: bool) -> Quantity:

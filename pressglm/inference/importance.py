@@ -8,8 +8,10 @@ import numpy as np
 
 from pressglm.arrays import Array, softmax
 from pressglm.fitting.problem import Fit
+from pressglm.matrix import Matrix
 from pressglm.model.rows import Block, Source, Sums
 
+_MOST_WORK, _MOST_SHUFFLED = 20_000_000_000, 20_000
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 1000
 
 
@@ -53,3 +55,33 @@ def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, 
     half = 0.5 if means.shape[1] > 1 else 1.0
     spread = np.sqrt(np.maximum(squares - offsets**2, 0))
     return spread @ sizes, half * some.total(changes)[0] / some.nobs
+
+
+def permutation_importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, Array]:
+    """For any state map: the rise in mean log-loss, and the mean change in the prediction, when a
+    term's columns are shuffled across rows. Costly maps get a subsample.
+    """
+    size = max(_FEWEST_ROWS // 2, _MOST_WORK // (max(1, len(terms)) * fit.mixture.n_params))
+    some, rng = rows.subsample(min(size, _MOST_SHUFFLED)), np.random.default_rng(0)
+    x, means, share = some.x.dense().copy(), fit.means, some.weight / some.nobs
+    half, repeats = (
+        0.5 if means.shape[1] > 1 else 1.0,
+        int(np.clip(min(size, _MOST_SHUFFLED) // len(x), 1, 5)),
+    )
+
+    def evaluate() -> tuple[Array, Array]:
+        w, _, log_p = fit.mixture.posterior(fit.theta[None], Block(Matrix(x), some.y, some.weight))
+        return log_p[0], means.T @ w[0]
+
+    found, (log_p, predicted) = np.zeros((2, len(terms))), evaluate()
+    for i, columns in enumerate(terms):
+        own = x[:, columns]
+        for _ in range(repeats):
+            x[:, columns] = own[rng.choice(len(x), len(x), p=share)]
+            new_log_p, new = evaluate()
+            found[:, i] += (
+                (log_p - new_log_p) @ share,
+                half * (np.abs(new - predicted) @ share).sum(),
+            )
+        x[:, columns] = own
+    return found[0] / repeats, found[1] / repeats

@@ -10,6 +10,7 @@ from scipy import sparse
 from pressglm.arrays import Array, contrasts
 from pressglm.inference.uncertainty import Quantity, Scale
 from pressglm.model.mixture import Mixture
+from pressglm.model.numeric import Gaussian, Numeric
 from pressglm.model.rows import Block, Source, Sums
 
 
@@ -50,6 +51,24 @@ def state_means(mixture: Mixture, scale: Scale) -> Quantity:
         return mixture.pack(in_coef, in_phi).reshape(states * k, -1)
 
     return Quantity(values, jacobian, scale)
+
+
+def state_outcomes(mixture: Mixture) -> Quantity:
+    """What describes each state: its class probabilities, its mean, or its mean and sd."""
+    family = mixture.family
+    if not isinstance(family, Gaussian):
+        return state_means(mixture, "log" if isinstance(family, Numeric) else "share")
+
+    def values(theta: Array) -> Array:
+        phi = mixture.phi(theta)
+        both = family.means(phi)[0][..., 0], np.sqrt(family.variances(phi))
+        return np.stack(both, axis=-1).reshape(len(theta), -1)
+
+    def jacobian(theta: Array) -> Array:
+        slopes = np.where(np.arange(2 * mixture.n_states) % 2, values(theta[None])[0], family.sd)
+        return np.hstack([np.zeros((len(slopes), mixture.n_coef)), np.diag(slopes)])
+
+    return Quantity(values, jacobian)
 
 
 def state_sizes(mixture: Mixture, rows: Source) -> Quantity:

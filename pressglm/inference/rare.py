@@ -22,7 +22,7 @@ _MOST_CELLS = 20_000_000
 
 
 def tempered(mixture: Mixture, theta: Array, few: Block, directions: Array, z: Array) -> Array:
-    """Standardized scores `z` = `directions` @ score, shrunk to their root deviances if smaller."""
+    """Standardized scores `z` = `directions` @ score, as signed root deviances."""
     nodes = mixture.family.nodes(mixture.phi(theta[None]))
     if not 0 < len(few.x) * len(nodes) * mixture.n_params < _MOST_CELLS:
         return z
@@ -47,8 +47,7 @@ def tempered(mixture: Mixture, theta: Array, few: Block, directions: Array, z: A
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     cumulant = (np.log(tilted.sum(axis=1)) + peak[:, 0]) @ few.weight + rest * t**2 / 2
     deviance = 2 * np.maximum(t * z - cumulant, 0)
-    shrunk: Array = np.sign(z) * np.minimum(np.abs(z), np.sqrt(deviance))
-    return shrunk
+    return np.sign(z) * np.sqrt(deviance)
 
 
 @dataclass(frozen=True, eq=False)

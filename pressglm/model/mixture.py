@@ -54,6 +54,10 @@ class Mixture:
         free = (contrasts(self.n_states).T @ coef).reshape(*lead, self.n_coef)
         return np.concatenate([free, phi.reshape(*lead, self.n_params - self.n_coef)], axis=-1)
 
+    def permuted(self, theta: Array, order: Array) -> Array:
+        """One model with its states in another order."""
+        return self.pack(self.coef(theta)[order], self.phi(theta)[order])
+
     def positions(self, columns: Array) -> Array:
         """Where the coefficients of some design columns stand in theta."""
         return (np.arange(self.n_states - 1)[:, None] * self.n_columns + columns).ravel()

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from pressglm.formula.response import Response
 from pressglm.inference.uncertainty import Estimates
 from pressglm.report import numbers
 from pressglm.report.document import Table
@@ -24,7 +25,12 @@ def sample_facts(spec: Specification) -> Facts:
     facts = [("Formula", formula if len(formula) <= 400 else formula[:400] + " ...")]
     if census.simulated:
         facts.append(("Data", "simulated; no row is a real case"))
-    if response.event is not None:
+    if response.family is not None:
+        about = f"mean {numbers.number(census.mean or 0)}, sd {numbers.number(census.sd or 0)}"
+        facts.append(
+            ("Response", f"{response.name}, {response.family.title()} in each state; {about}")
+        )
+    elif response.event is not None:
         events = census.class_counts[response.event]
         event, other = response.classes[response.event], response.classes[1 - response.event]
         tally = f"{numbers.count(events)} events ({events / census.nobs:.1%})"
@@ -42,12 +48,25 @@ def sample_facts(spec: Specification) -> Facts:
     return [*facts, ("Rows", rows)]
 
 
+def state_quantities(response: Response) -> list[str]:
+    """The names of what describes a state."""
+    if response.family is None:
+        return [f"P({label})" for label in response.classes]
+    return ["mean", "sd"] if response.family == "gaussian" else ["mean"]
+
+
 def states_table(spec: Specification, sizes: Estimates, means: Estimates, alpha: float) -> Table:
     """Each state's size and outcome."""
     response, n_states = spec.response, len(sizes.value)
     level = f"{100 * (1 - alpha):g}% interval"
     value, low, high = (a.reshape(n_states, -1) for a in (means.value, means.low, means.high))
-    if response.event is not None:
+    if response.family is not None:
+        header = ["mean", level, "sd"][: 1 + value.shape[1]]
+        cells = [
+            [numbers.number(v[0]), numbers.interval(a, b), *map(numbers.number, v[1:])]
+            for v, a, b in zip(value, low[:, 0], high[:, 0], strict=True)
+        ]
+    elif response.event is not None:
         header = [f"P({response.name} = {response.classes[response.event]})"[:30], level]
         k = response.event
         cells = [
@@ -128,8 +147,10 @@ def title(n_states: int, kind: str = "Predictive state smoothing (PRESS)") -> st
 
 
 def reading_note(spec: Specification) -> str:
-    outcome = "the event" if spec.response.event is not None else "a class"
+    outcome = f"log odds of {'the event' if spec.response.event is not None else 'a class'}"
+    if spec.response.family is not None:
+        outcome = "effects on the mean"
     return (
-        f"Coefficients concern state membership. They are not log odds of {outcome}: a positive "
+        f"Coefficients concern state membership. They are not {outcome}: a positive "
         "one moves rows towards that state, and each column's sum over the states is zero."
     )

@@ -87,8 +87,19 @@ class Results(Figures):
 
     def _logistic_spec(self, default_penalty: bool) -> Specification:
         """Logistic regression on the same terms: one state for each class."""
+        self._need_classes(
+            "A comparison with logistic regression", "Use log_density() on held-out rows."
+        )
         k = len(self.classes)
-        options = replace(self._spec.options, J=k, state_probs=np.eye(k), progress=False)
+        options = replace(
+            self._spec.options,
+            J=k,
+            state_probs=np.eye(k),
+            progress=False,
+            hidden=None,
+            entropy_penalty=0.0,
+            df_penalty=0.0,
+        )
         if default_penalty:
             options = replace(options, prior_scale="auto", l1=None, l2=None)
         return replace(self._spec, formula=f"logistic: {self.formula}", options=options)

@@ -20,7 +20,7 @@ from pressglm.formula.columns import Level, Table
 from pressglm.formula.sample import Sample
 from pressglm.inference import quantities
 from pressglm.inference.importance import importances
-from pressglm.inference.uncertainty import Estimates, Quantity, Uncertainty
+from pressglm.inference.uncertainty import Estimates, Quantity, Scale, Uncertainty
 from pressglm.matrix import Matrix
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Block, Source
@@ -53,6 +53,11 @@ class Core(ABC):
         return self._fit.mixture.n_states
 
     @property
+    def family(self) -> str | None:
+        """The distribution of a numeric response; None for classes."""
+        return self._spec.response.family
+
+    @property
     def classes(self) -> list[Level]:
         return list(self._spec.response.classes)
 
@@ -75,6 +80,7 @@ class Core(ABC):
     @property
     def state_probs(self) -> pd.DataFrame:
         """P(class | state), states by classes."""
+        self._need_classes("state_probs", "See state_table().")
         return pd.DataFrame(self._fit.means.copy(), self._states, self.classes)
 
     @property
@@ -128,7 +134,7 @@ class Core(ABC):
         return self._fit.mixture.weights(self._fit.theta, block)
 
     def _mean(self, block: Block) -> Array:
-        """The class probabilities, (K, n)."""
+        """The class probabilities or the mean, (K, n)."""
         mean: Array = self._means.T @ self._weights(block)
         return mean
 
@@ -144,7 +150,22 @@ class Core(ABC):
     def _outputs(self) -> Array:
         """The classes that predictions report."""
         event = self._spec.response.event
-        return np.arange(len(self.classes)) if event is None else np.array([event])
+        return np.arange(self._width) if event is None else np.array([event])
+
+    @property
+    def _width(self) -> int:
+        """How many numbers a state predicts: a probability for each class, or one mean."""
+        return len(self._spec.response.classes) or 1
+
+    @property
+    def _scale(self) -> Scale:
+        """Where intervals for a prediction are symmetric."""
+        scales: dict[str | None, Scale] = {None: "logit", "gaussian": "identity", "poisson": "log"}
+        return scales[self.family]
+
+    def _need_classes(self, what: str, instead: str) -> None:
+        if self.family is not None:
+            raise PressError(f"{what} is for classes, and this response is numeric. {instead}")
 
     @property
     def _sample(self) -> Sample:
@@ -214,6 +235,8 @@ class Core(ABC):
     def _outcome_names(self) -> list[str]:
         """A name for each of `_outputs`."""
         response = self._spec.response
+        if response.family is not None:
+            return [f"mean {response.name}"]
         if response.event is None:
             return [f"P({label})" for label in response.classes]
         return [f"P({response.name} = {self.event})"]

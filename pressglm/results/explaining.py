@@ -31,7 +31,7 @@ class Explaining(Predicting):
     def state_table(self, alpha: float = 0.05) -> pd.DataFrame:
         """Each state's size and class probabilities, with standard errors and intervals."""
         both = self._state_estimates(alpha)
-        labels = ["size", *(f"P({label})" for label in self.classes)]
+        labels = ["size", *sections.state_quantities(self._spec.response)]
         columns = {
             name: np.column_stack([getattr(e, field).reshape(self.J, -1) for e in both]).ravel()
             for name, field in ESTIMATE_COLUMNS.items()
@@ -57,6 +57,10 @@ class Explaining(Predicting):
         of the fit, or the complete ones of `data`.
         """
         check_choice("kind", kind, ("difference", "ratio"))
+        if kind == "ratio" and self._means.min() <= 0 and self.family == "gaussian":
+            raise PressError(
+                "A ratio needs means above 0, and some state's is not. Use differences."
+            )
         rows, groups = self._population(data, as_names(by))
         return effects_table(
             rows,
@@ -134,10 +138,10 @@ class Explaining(Predicting):
         return rows.where(some), {name: take(column, some) for name, column in more.items()}
 
     def _mean_prediction(self, rows: Population) -> Quantity:
-        return mean_prediction(self._fit.mixture, rows, self._outputs)
+        return mean_prediction(self._fit.mixture, rows, self._outputs, self._scale)
 
     def _state_estimates(self, alpha: float) -> tuple[Estimates, Estimates]:
-        means = quantities.state_means(self._fit.mixture, "share")
+        means = quantities.state_outcomes(self._fit.mixture)
         estimates = self._quick_uncertainty.estimates
         return estimates(self._sizes, alpha), estimates(means, alpha)
 

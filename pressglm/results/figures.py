@@ -58,7 +58,10 @@ class Figures(Explaining):
         table = table[table.index.isin(kept, level="quantity")]
         if len(self._outputs) == 1:
             table = table.rename(index={kept[1]: self._outcome_names[0]})
-        return states.outcomes(ax, table, (counts / counts.sum())[self._outputs], "probability")
+        overall = (
+            (counts / counts.sum())[self._outputs] if len(counts) else [self._spec.census.mean]
+        )
+        return states.outcomes(ax, table, np.array(overall), "probability")
 
     def plot_weights(self, data: object = None, ax: Axes | None = None) -> Axes:
         """The matrix W of state weights (figures 4a and 8c)."""
@@ -112,7 +115,8 @@ class Figures(Explaining):
             for value in values:
                 fixed = population.setting(variable, population.constant(variable, value))
                 found = self._risk_estimates(
-                    partial(mean_prediction, rows=fixed, outputs=self._outputs), alpha
+                    partial(mean_prediction, rows=fixed, outputs=self._outputs, scale=self._scale),
+                    alpha,
                 )
                 for k, name in enumerate(self._outcome_names):
                     curve = ", ".join([name] * (len(self._outputs) > 1) + setting)
@@ -148,6 +152,7 @@ class Figures(Explaining):
         return performance.calibration(ax, self._curves(data, y, {}), _which_rows(data), bins)
 
     def _curves(self, data: object, y: Any, others: Mapping[str, Any]) -> performance.Curves:
+        self._need_classes("This plot", "See plot_effects().")
         if not isinstance(others, Mapping):
             raise PressError("others must name its models, as in others={'GLM': probabilities}.")
         if others and (data is None or len(self._outputs) > 1):

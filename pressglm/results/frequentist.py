@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -28,18 +28,15 @@ from pressglm.model.rows import Source
 from pressglm.parallel import map_tasks
 from pressglm.report import likelihood, sections
 from pressglm.report.document import Table
-from pressglm.report.plots import performance
 from pressglm.report.summary import Summary
 from pressglm.results.bootstrap import BootstrapResults
 from pressglm.results.linear import LinearResults
-from pressglm.specification import fit_formula, pose
+from pressglm.results.tuned import TunedResults
+from pressglm.specification import pose
 from pressglm.storage.schema import plain
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
-
-class PressResults(LinearResults):
+class PressResults(LinearResults, TunedResults):
     """A PRESS model fitted by penalized maximum likelihood."""
 
     @property
@@ -53,17 +50,6 @@ class PressResults(LinearResults):
         return self._by_state(self._coefficient_estimates(0.05).pvalue)
 
     @property
-    def llf(self) -> float:
-        """The log-likelihood at the fit, without the penalty."""
-        return -self._fit.loss
-
-    @property
-    def llnull(self) -> float:
-        """The log-likelihood of the model with one state."""
-        counts = np.array(self._spec.census.class_counts)
-        return float(counts @ np.log(counts / counts.sum()))
-
-    @property
     def edf(self) -> float:
         """Effective degrees of freedom: how many parameters the data, not the prior, determine."""
         return self._covariance.edf
@@ -75,11 +61,6 @@ class PressResults(LinearResults):
     @property
     def bic(self) -> float:
         return -2 * self.llf + float(np.log(self.nobs)) * self.edf
-
-    @property
-    def path(self) -> pd.DataFrame | None:
-        """The tuning curve, or None if nothing was tuned."""
-        return pd.DataFrame(self._fit.search.path) if self._fit.search.path else None
 
     def cov_params(self) -> pd.DataFrame:
         """The coefficients' covariance. It is singular, because they sum to zero over states."""
@@ -171,12 +152,6 @@ class PressResults(LinearResults):
             warn(f"{failed} of {draws} refits did not converge; they are kept where they stopped.")
         return BootstrapResults(self._spec, self._fit, self._sample, refits)
 
-    def update(
-        self, formula: str | None = None, data: object = None, **changes: Any
-    ) -> PressResults:
-        """Fit again with changes, as in `update(". ~ . + age", J=4)`."""
-        return PressResults(*fit_formula(*self._updated(formula, data, changes)))
-
     def summary(self, alpha: float = 0.05, terms: str | Sequence[str] | None = None) -> Summary:
         """The fit, its states, coefficients and terms, and whatever is wrong with it.
 
@@ -210,12 +185,6 @@ class PressResults(LinearResults):
         elastic = self._fit.elastic
         row |= {"l1": elastic and elastic.l1, "l2": elastic and elastic.l2}
         return pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()}])
-
-    def plot_path(self, ax: Axes | None = None) -> Axes:
-        """The tuning curve, with the choice that was made."""
-        if (path := self.path) is None:
-            raise PressError("There is no path: nothing was tuned along one in this fit.")
-        return performance.tuning(ax, path)
 
     @property
     def flat(self) -> SimpleNamespace:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, xlogy
+from numpy.typing import ArrayLike
+from scipy.special import entr, logsumexp, xlogy
 
 from pressglm.arrays import Array
 from pressglm.distributed import is_partitioned, predict_partitions
-from pressglm.errors import check_choice
+from pressglm.errors import PressError, check_choice
 from pressglm.formula.columns import Table
+from pressglm.formula.selection import aligned
 from pressglm.inference import quantities
+from pressglm.model.numeric import Numeric
 from pressglm.model.rows import Block
 from pressglm.results.core import Core
 from pressglm.results.prediction import Prediction
@@ -26,11 +30,12 @@ class Predicting(Core):
     def predict(self, data: object = None, kind: str = "prob") -> Any:
         """Predict each row of `data`, or each row that was fitted.
 
-        `kind` is "prob" (a Series of the event's probability, or a column for each of three or
-        more classes), "class" (the likeliest), "states" (the weights of eq. 9) or "entropy" (of
-        those weights, in nats). A row with a missing predictor gets NaN.
+        `kind` is "prob" or "mean" (a Series of the event's probability or a numeric response's
+        mean, or a column for each of three or more classes), "class" (the likeliest), "states"
+        (the weights of eq. 9) or "entropy" (of those weights, in nats). A row with a missing
+        predictor gets NaN.
         """
-        check_choice("kind", kind, ("prob", "class", "states", "entropy"))
+        check_choice("kind", kind, ("prob", "mean", "class", "states", "entropy"))
         if is_partitioned(data):
             return predict_partitions(data, partial(self.predict, kind=kind))
         if kind == "states":
@@ -40,6 +45,7 @@ class Predicting(Core):
             values, index = self._by_row(data, lambda b: entr(self._weights(b)).sum(axis=0), 1)
             return pd.Series(values[0], index, name="entropy")
         if kind == "class":
+            self._need_classes("kind='class'", "predict() gives the mean.")
             values, index = self._by_row(data, lambda b: self._mean(b).argmax(axis=0), 1)
             codes = np.nan_to_num(values[0], nan=-1).astype(np.intp)
             labels = pd.Series(self.classes).array.take(codes, allow_fill=True)
@@ -56,7 +62,7 @@ class Predicting(Core):
         def frame(alpha: float) -> pd.DataFrame:
             def estimates(block: Block) -> Array:
                 found = self._risk_estimates(
-                    lambda m: quantities.predictions(m, block, outputs, "logit"), alpha
+                    lambda m: quantities.predictions(m, block, outputs, self._scale), alpha
                 )
                 return np.reshape(
                     [found.value, found.se, found.low, found.high], (-1, len(block.x))
@@ -66,9 +72,38 @@ class Predicting(Core):
             values, index = self._by_row(data, estimates, 4 * len(outputs), cost)
             names = pd.Index(["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"])
             by_class = pd.MultiIndex.from_product([names, self.classes])
-            return pd.DataFrame(values.T, index, names if len(outputs) == 1 else by_class)
+            table = pd.DataFrame(values.T, index, names if len(outputs) == 1 else by_class)
+            if self.family is not None:
+                bounds = self.quantiles([alpha / 2, 1 - alpha / 2], data).to_numpy()
+                table[["obs_ci_lower", "obs_ci_upper"]] = bounds
+            return table
 
         return Prediction(frame)
+
+    def quantiles(self, levels: Sequence[float], data: object = None) -> pd.DataFrame:
+        """Quantiles of a numeric response given each row: a column for each of `levels`."""
+        family, phi, wanted = self._numeric("quantiles()"), self._fit.phi, np.ravel(levels)
+        if wanted.dtype.kind != "f" or not ((wanted > 0) & (wanted < 1)).all():
+            raise PressError(f"levels must be numbers between 0 and 1, not {levels!r}.")
+
+        def each(block: Block) -> Array:
+            weights = self._weights(block)
+            return np.array([family.quantile(phi, weights, level) for level in wanted])
+
+        values, index = self._by_row(data, each, len(wanted))
+        return pd.DataFrame(values.T, index, wanted)
+
+    def log_density(self, data: object, y: ArrayLike) -> pd.Series[float]:
+        """log P(y | x) of a numeric response, for each row of `data` and its value in `y`."""
+        family, table = self._numeric("log_density()"), Table(data)
+        weights, index = self._by_row(table.frame, self._weights, self.J)
+        logs = family.log_density(self._fit.phi[None], aligned("y", y, table).to_numpy(float))[0]
+        return pd.Series(logsumexp(logs, axis=0, b=weights), index, name="log_density")
+
+    def _numeric(self, what: str) -> Numeric:
+        if not isinstance(family := self._fit.mixture.family, Numeric):
+            raise PressError(f"{what} is for a numeric response. For classes, use predict().")
+        return family
 
     @property
     def fittedvalues(self) -> Any:
@@ -83,15 +118,20 @@ class Predicting(Core):
 
     @property
     def resid_pearson(self) -> Any:
-        """Response residuals over their binomial standard deviation."""
+        """Response residuals over their standard deviation under the model."""
         observed, fitted, trials, index = self._observed()
+        variance = fitted * (1 - fitted)
+        if isinstance(family := self._fit.mixture.family, Numeric):
+            about = family.variances(self._fit.phi)[:, None] + (self._means - fitted) ** 2
+            variance = (self._by_row(None, self._weights, self.J)[0] * about).sum(axis=0)
         with np.errstate(invalid="ignore"):
-            pearson = (observed - fitted) * np.sqrt(trials / (fitted * (1 - fitted)))
+            pearson = (observed - fitted) * np.sqrt(trials / variance)
         return self._labelled(pearson[self._outputs], index)
 
     @property
     def resid_deviance(self) -> pd.Series[float]:
         """The root of each row's deviance, with the response residual's sign for two classes."""
+        self._need_classes("resid_deviance", "Use resid_pearson.")
         observed, fitted, trials, index = self._observed()
         deviance = 2 * trials * (xlogy(observed, observed) - xlogy(observed, fitted)).sum(axis=0)
         event = self._spec.response.event
@@ -112,8 +152,9 @@ class Predicting(Core):
 
     def _observed(self) -> tuple[Array, Array, Array, pd.Index[Any]]:
         """For the fitted rows: observed and fitted class shares (K, n), trials (n,) and index."""
-        sample, k = self._sample, len(self.classes)
-        fitted, index = self._by_row(None, self._mean, k)
+        sample, (fitted, index) = self._sample, self._by_row(None, self._mean, self._width)
+        if self.family is not None:
+            return sample.y[None], fitted, sample.weight, index
         counts = np.zeros_like(fitted)
         counts[sample.y, sample.row_numbers] = sample.weight
         trials = counts.sum(axis=0)
@@ -127,7 +168,8 @@ class Predicting(Core):
             frame = self._sample.table.frame.iloc[np.unique(self._sample.source)]
         else:
             frame = Table(data).frame
-        parts = {"fitted": self.predict(data), "class": self.predict(data, "class")}
+        parts = {"fitted": self.predict(data)}
+        parts |= {} if self.family else {"class": self.predict(data, "class")}
         parts |= {"resid": self.resid_response} if data is None else {}
         parts |= {"entropy": self.predict(data, "entropy"), **self.predict(data, "states")}
         added: dict[str, Any] = {}

@@ -26,11 +26,13 @@ from pressglm.formula.terms import Part, Product
 from pressglm.formula.vocabulary import unlisted
 from pressglm.model.families import Categorical, Family, FixedCategorical
 from pressglm.model.mixture import Mixture
+from pressglm.model.network import Network
+from pressglm.model.numeric import NUMERIC
 from pressglm.specification import Specification
 
 Plain = dict[str, Any]
 
-_FAMILIES: dict[str, type] = {"categorical": Categorical, "fixed": FixedCategorical}
+_FAMILIES: dict[str, type] = {"categorical": Categorical, "fixed": FixedCategorical, **NUMERIC}
 
 
 def encode(spec: Specification, fit: Fit) -> Plain:
@@ -72,6 +74,7 @@ def _encode_fit(fit: Fit) -> Plain:
     richer = search.richer and _encode_fit(search.richer)
     return plain(fit, "mixture") | {
         "states": fit.mixture.n_states,
+        "hidden": fit.mixture.hidden if isinstance(fit.mixture, Network) else None,
         "search": plain(search) | {"path": list(search.path.items()), "richer": richer},
         "elastic": elastic and plain(elastic) | {"zeros": elastic.zeros.astype(int)},
     }
@@ -79,7 +82,8 @@ def _encode_fit(fit: Fit) -> Plain:
 
 def _decode_fit(saved: Plain, family: Family, n_columns: int) -> Fit:
     limits.check(saved["states"], limits.STATES, "J", "The file is damaged.")
-    mixture = Mixture(family, saved.pop("states"), n_columns)
+    shape, hidden = (family, saved.pop("states"), n_columns), saved.pop("hidden")
+    mixture = Network(*shape, tuple(hidden)) if hidden else Mixture(*shape)
     search, elastic = saved.pop("search"), saved.pop("elastic")
     search["path"] = dict(search["path"])
     search["richer"] = search["richer"] and _decode_fit(search["richer"], family, n_columns)

@@ -80,3 +80,13 @@ def tuning(ax: Axes | None, path: pd.DataFrame) -> Axes:
     ax.tick_params(axis="x", which="minor", labelbottom=False)
     legend(ax, handles, [*(name for name, _ in groups), *marks.values()])
     return ax
+
+
+def training(ax: Axes | None, path: pd.DataFrame) -> Axes:
+    ax, best = canvas(ax), path.loc[[path["log_loss"].idxmin()]]
+    ax.plot(path["step"], path["log_loss"], marker=".", color=colors(1)[0])
+    ax.plot(
+        best["step"], best["log_loss"], "o", color="black", markerfacecolor="none", markersize=11
+    )
+    ax.set(xlabel="training step", ylabel="held-out log-loss")
+    return ax

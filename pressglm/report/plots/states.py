@@ -91,7 +91,7 @@ def outcomes(ax: Axes | None, table: pd.DataFrame, overall: Array, title: str) -
     sizes, value = value["size"], value.drop(columns="size")
     ax, (n_states, k) = canvas(ax), value.shape
     names = [f"{state} ({size:.0%})" for state, size in sizes.items()]
-    if k > _MOST_BARS or n_states > 12:
+    if k > _MOST_BARS or (n_states > 12 and k > 1):
         heat(ax, value.to_numpy(), title, vmin=0)
         ticks(ax.xaxis, list(value.columns), 14)
         ticks(ax.yaxis, names, most=20)

@@ -1,0 +1,195 @@
+"""Training a neural state map: AdamW on mini-batches, stopped early on held-out rows.
+
+Each time the held-out loss, penalties included, stalls, training goes back to the best point at a lower rate.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from pressglm import limits
+from pressglm.arrays import Array, contrasts
+from pressglm.fitting.folds import fold_weights
+from pressglm.fitting.options import Options, is_number
+from pressglm.fitting.problem import Fit, Problem, Search
+from pressglm.jax import gaussian_log_density, mix_logs, poisson_log_density
+from pressglm.model.families import Categorical, Family
+from pressglm.model.network import Network, forward
+from pressglm.model.numeric import Gaussian, Numeric
+from pressglm.model.rows import Block
+from pressglm.parallel import tick
+
+_RATE, _DECAY, _CUT, _CUTS = 4e-3, 0.03, 0.25, 3
+_STATE_PACE = 10.0  # The few state parameters have much further to go than any one weight.
+_BATCH, _FEWEST_STEPS, _MOST_STEPS = 256, 50, 250
+_PATIENCE, _MOST_CHECKS, _PROGRESS = 3, 200, 1e-4
+_FOLDS, _MOST_HELD_ROWS = 10, 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The mean negative log-likelihood, and the penalties on the first layer and the weights."""
+
+    family: Family
+    options: Options
+    slopes: Array
+    nobs: float
+
+    def fit(self, params: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any]:
+        (first, bias), *rest = params["layers"]
+        logits = forward(first @ x.T + bias[:, None], rest)
+        return -weight @ mix_logs(
+            logits, self._log_densities(self.phi(params), y)
+        ) / weight.sum(), logits
+
+    def total(self, params: Any, x: Any, y: Any, weight: Any) -> Any:
+        value, logits = self.fit(params, x, y, weight)
+        options, share, first = (
+            self.options,
+            weight / weight.sum(),
+            params["layers"][0][0] * self.slopes,
+        )
+        ridge = options.l2 or (
+            0.5 / (self.nobs * options.prior_scale**2) if is_number(options.prior_scale) else 0
+        )
+        if ridge:
+            value += ridge * (first**2).sum()
+        if options.l1:
+            value += options.l1 * jnp.abs(first).sum()
+        logs = jax.nn.log_softmax(logits, axis=0)
+        w = jnp.exp(logs)
+        value -= options.entropy_penalty * (w * logs).sum(axis=0) @ share
+        return value + options.df_penalty * (w**2 @ share / (w @ share + 1e-9)).sum()
+
+    def phi(self, params: Any) -> Any:
+        return _STATE_PACE * params["phi"]
+
+    def _log_densities(self, phi: Any, y: Any) -> Any:
+        """(J, n). A numeric y comes relative to the family's own mean and sd."""
+        family = self.family
+        if isinstance(family, Categorical):
+            k = len(family.shares)
+            logs = (
+                np.log(family.probs(np.empty(phi.shape)) + 1e-30)
+                if not family.n_params
+                else jax.nn.log_softmax(phi @ contrasts(k).T)
+            )
+            return logs @ jax.nn.one_hot(y.astype(jnp.int32), k).T
+        if isinstance(family, Gaussian):
+            return gaussian_log_density(phi[:, :1], jnp.maximum(phi[:, 1:], np.log(0.02)), y)
+        assert isinstance(family, Numeric)
+        return poisson_log_density(phi + np.log(family.mean), y)
+
+
+def fit_neural(problem: Problem, n_states: int, options: Options) -> Fit:
+    rows, family, rng = (
+        problem.in_memory("hidden="),
+        problem.family,
+        np.random.default_rng(problem.seed),
+    )
+    network = Network(family, n_states, rows.n_columns, tuple(options.hidden))
+    limits.check(
+        network.n_params, limits.PARAMETERS, "The number of parameters", "Use narrower layers."
+    )
+    held = fold_weights(problem, _FOLDS if rows.nobs >= 500 else _FOLDS // 2, problem.seed)[0]
+    held[np.flatnonzero(held)[_MOST_HELD_ROWS:]] = 0
+    kept, unit = np.flatnonzero(rows.weight > held), problem.columns.unit
+    y = (rows.y - family.mean) / family.sd if isinstance(family, Gaussian) else rows.y
+
+    def inputs(index: Array, weight: Array) -> tuple[Array, Array, Array]:
+        """In the units of the penalty, which the initial weights also assume."""
+        x = rows.x.rows(index.ravel()).single(unit).reshape(*index.shape, -1)
+        return x, y[index].astype(np.float32), weight[index].astype(np.float32)
+
+    loss = Loss(family, options, (problem.columns.group >= 0).astype(np.float32), rows.nobs)
+    params = _initial(network, family, rows.subsample(2000).x.single(unit), rng)
+    optimizer = optax.adamw(1.0, weight_decay=_DECAY, mask={"layers": True, "phi": False})
+    state, check = optimizer.init(params), jax.jit(lambda p, batch: loss.total(p, *batch))
+    train, validation = (
+        jax.jit(partial(_steps, loss, optimizer)),
+        jax.device_put(inputs(np.flatnonzero(held), held)),
+    )
+    size = min(_BATCH, max(16, len(kept) // 8))
+    steps = int(np.clip(len(kept) // size, _FEWEST_STEPS, _MOST_STEPS))
+
+    best, best_params, rate, waited, cuts = float(check(params, validation)), params, _RATE, 0, 0
+    path: dict[str, list[float]] = {"step": [0], "log_loss": [best], "rate": [rate]}
+    while cuts <= _CUTS and len(path["step"]) <= _MOST_CHECKS:
+        order = np.concatenate(
+            [rng.permutation(kept) for _ in range(-(-steps * size // len(kept)))]
+        )
+        params, state = train(
+            params,
+            state,
+            inputs(order[: steps * size].reshape(steps, size), rows.weight - held),
+            rate,
+        )
+        value = float(check(params, validation))
+        tick()
+        for name, entry in zip(path, (path["step"][-1] + steps, value, rate), strict=True):
+            path[name].append(entry)
+        waited = 0 if value < best - _PROGRESS else waited + 1
+        if value < best:
+            best, best_params = value, params
+        if waited >= (_PATIENCE if not cuts else _PATIENCE - 1):
+            params, rate, waited, cuts = best_params, rate * _CUT, 0, cuts + 1
+
+    (first, bias), *rest = jax.device_get(best_params["layers"])
+    parts = [
+        first * unit,
+        bias,
+        *(part for layer in rest for part in layer),
+        np.asarray(loss.phi(best_params)),
+    ]
+    theta = np.concatenate([part.ravel() for part in parts]).astype(float)
+    if isinstance(family, Gaussian):
+        network.phi(theta)[:, 1] = np.maximum(network.phi(theta)[:, 1], np.log(0.02))
+        path["log_loss"] = [value + np.log(family.sd) for value in path["log_loss"]]
+
+    def total(block: Block) -> tuple[Array, ...]:
+        return network.loss(theta[None], block, 0)
+
+    return Fit(
+        network,
+        theta,
+        np.zeros(rows.n_columns),
+        None,
+        float(rows.total(total)[0][0]),
+        cuts > _CUTS,
+        Search(path=path),
+    )
+
+
+def _initial(network: Network, family: Family, sample: Array, rng: np.random.Generator) -> Any:
+    """He's weights. The states start near the overall response, yet apart, so that none dies."""
+    layers = [
+        (rng.normal(0, np.sqrt(2 / inputs), (outputs, inputs)), np.zeros(outputs))
+        for outputs, inputs in network.shapes
+    ]
+    layers[0][0][:] /= max(np.sqrt(np.mean(sample**2)), 1e-6) * 2
+    layers[-1][0][:] /= 4
+    spread = family.start(network.n_states, rng) + 0.1 * rng.normal(
+        size=(network.n_states, family.n_params)
+    )
+    return jax.tree.map(
+        lambda a: jnp.asarray(a, jnp.float32), {"layers": layers, "phi": spread / _STATE_PACE}
+    )
+
+
+def _steps(loss: Loss, optimizer: Any, params: Any, state: Any, batches: Any, rate: Any) -> Any:
+    def step(carry: Any, batch: Any) -> Any:
+        params, state = carry
+        updates, state = optimizer.update(jax.grad(loss.total)(params, *batch), state, params)
+        return (
+            jax.tree.map(lambda p, u: (p + rate * u).astype(p.dtype), params, updates),
+            state,
+        ), None
+
+    return jax.lax.scan(step, (params, state), batches)[0]
