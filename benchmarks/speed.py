@@ -140,6 +140,22 @@ def mnist():
     yield race("MNIST, J = 10, fixed penalty, formula", fit, peer, min(times))
 
 
+def neural():
+    from sklearn.neural_network import MLPClassifier
+
+    x, y, new, truth = datasets.load_mnist()
+    ours, theirs = (
+        PressClassifier(hidden=(256,), standardize=False),
+        MLPClassifier((256,), early_stopping=True, random_state=0),
+    )
+    row = race("", partial(ours.fit, x, y), "", partial(theirs.fit, x, y))
+    work, peer = (
+        f"MNIST, 256 hidden units ({ours.score(new, truth):.1%})",
+        f"`MLPClassifier` ({theirs.score(new, truth):.1%})",
+    )
+    yield row | {"work": work, "peer": peer}
+
+
 def features():
     """Small is 2,000 rows. Large is 1M, or 20,000 for what refits many times."""
     frames, path = (
@@ -204,7 +220,7 @@ def dask():
             }
 
 
-GROUPS = {group.__name__: group for group in (small, tall, wide, mnist, features, dask)}
+GROUPS = {group.__name__: group for group in (small, tall, wide, mnist, neural, features, dask)}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

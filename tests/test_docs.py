@@ -49,7 +49,7 @@ def test_vignette_runs_and_its_page_shows_the_same_code(name, tmp_path):
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     names = [*pressglm.__all__, *pressglm.datasets.__all__, *dir(pressglm.PressResults)]
-    names += dir(pressglm.BayesResults)
+    names += dir(pressglm.BayesResults) + dir(pressglm.NeuralResults)
     assert not [n for n in names if n[0] != "_" and not re.search(rf"`{n}\b", reference)]
 
 
