@@ -39,11 +39,11 @@ lasso.plot_path(ax=left)
 lasso.plot_importance(top=8, ax=right)
 
 # %% [markdown]
-# The best predictor tends to keep a little noise. For a shorter list, take the strongest penalty
-# within one standard error of the best.
+# The species are so well apart that noise costs little, and cross-validation keeps it. A stronger
+# penalty, which predicts less sharply, leaves a short list.
 
 # %%
-simple = lasso.update(l1=lasso.path.query("one_se")["l1"].item())
+simple = lasso.update(l1=0.15)
 print(table(simple.params[simple.params.any(axis=1)], "Coefficients that are not zero"))
 
 # %% [markdown]

@@ -1,6 +1,7 @@
 """Training a neural state map: AdamW on mini-batches, stopped early on held-out rows.
 
-Each time the held-out loss, penalties included, stalls, training goes back to the best point at a lower rate.
+Each time the held-out loss, penalties included, stalls, training goes back to the best point at a
+lower rate.
 """
 
 from __future__ import annotations

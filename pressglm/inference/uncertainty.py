@@ -17,11 +17,21 @@ Scale: TypeAlias = Literal["identity", "log", "logit", "share"]
 
 _TINY = 1e-15
 _BATCH_CELLS = 4_000_000
+
+
+def _unfold(folded: Array) -> Array:
+    """The p with cbrt(p) - cbrt(1 - p) = `folded`, by Cardano's formula."""
+    folded = np.clip(folded, -1, 1)
+    root = np.sqrt(1 / 16 + folded**6 / 64)
+    return np.clip((np.cbrt(0.25 + root) + np.cbrt(0.25 - root) + folded / 2) ** 3, 0, 1)
+
+
 # scale: (link, its derivative, its inverse)
 _LINKS: dict[str, tuple[Callable[[Array], Array], ...]] = {
     "identity": (np.asarray, np.ones_like, np.asarray),
     "log": (np.log, np.reciprocal, np.exp),
     "logit": (special.logit, lambda p: 1 / (p * (1 - p)), special.expit),
+    "root": (lambda p: np.cbrt(p) - np.cbrt(1 - p), lambda p: (p ** (-2 / 3) + (1 - p) ** (-2 / 3)) / 3, _unfold),
 }
 
 
@@ -82,7 +92,9 @@ class Delta:
             return Estimates(value, se, *wilson(value, pull), pvalue)
         if covariance.selected is not None:
             return Estimates(value, np.where(value == 0, np.nan, se), pvalue, pvalue, pvalue)
-        link, slope, unlink = _LINKS[quantity.scale]
+        # A risk near a state's 0 is more gamma than logit-normal, and its cube root more normal.
+        rooted = quantity.scale == "logit" and np.any(covariance.wide_shift)
+        link, slope, unlink = _LINKS["root" if rooted else quantity.scale]
         wide_se = _standard_errors(jacobian, covariance.wide_matrix)
         inside = value
         if quantity.scale != "identity":

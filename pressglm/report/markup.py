@@ -79,8 +79,9 @@ def as_latex(document: Document) -> str:
         layout = "l" * table.labels + "r" * (table.width - table.labels)
         if not table.header:
             layout = r"lp{0.7\linewidth}"
-        elif any(len(row) > 1 and len(row[0]) > 28 for row in table.rows):
-            layout = r"p{0.3\linewidth}" + layout[1:]
+        else:
+            long = (any(len(row) > 1 and len(row[k]) > 28 for row in table.rows) for k in range(table.labels))
+            layout = "".join(r"p{0.27\linewidth}" if is_long else "l" for is_long in long) + layout[table.labels :]
         parts.append(rf"\begin{{longtable}}[l]{{{layout}}}")
         if table.title:
             parts.append(

@@ -4,7 +4,7 @@ import statsmodels.formula.api as smf
 from helpers import gradient, logistic
 from numpy.testing import assert_allclose
 
-from pressglm import PressError, press
+from pressglm import PressError, datasets, press
 from pressglm.inference import quantities
 from pressglm.inference.effects import Comparison, effect
 from pressglm.model.rows import Block
@@ -119,3 +119,9 @@ def test_bad_requests(d, options, message):
 def test_a_step_beyond_the_quartiles_is_still_crossed(d):
     res = press("y ~ I(age > 75)", d, J=2)
     assert_allclose(res.effects().estimate, np.diff(res.predict({"age": [40, 79]})))
+
+
+def test_a_risk_near_zero_gets_an_interval_that_its_rows_support():
+    res = press("Species ~ Petal.Length", datasets.load_iris(), J=3)
+    bounds = res.get_prediction({"Petal.Length": [1.5]}).summary_frame().iloc[0]
+    assert bounds["mean_ci_lower"]["setosa"] > 0.7 and bounds["mean_ci_upper"]["virginica"] < 0.3
