@@ -15,10 +15,10 @@ from pressglm.errors import PressError, check_keywords
 from pressglm.fitting.options import Options, check_whole
 from pressglm.fitting.problem import INTERCEPT_SD
 from pressglm.formula.sample import Request, caller_names
-from pressglm.results.base import Results
 from pressglm.results.bayesian import BayesResults
 from pressglm.results.frequentist import PressResults
 from pressglm.results.kinds import BY_NAME, results_of
+from pressglm.results.refitting import Results
 from pressglm.specification import fit_formula, fit_or_warn, pose_rows, under
 from pressglm.storage import file, schema
 

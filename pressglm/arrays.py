@@ -11,6 +11,8 @@ from scipy.linalg import helmert, lapack
 
 Array: TypeAlias = NDArray[Any]
 
+CHUNK_CELLS = 400_000  # How much of a design to work on at a time, to stay near the cache.
+
 
 @lru_cache(maxsize=64)
 def contrasts(n: int) -> Array:

@@ -82,6 +82,8 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             Rows(x, y, weight, options.n_jobs),
         )
         fit = fit_or_warn(Problem(rows, family, columns, options.seed, options.kernel), options)
+        for stale in ("intercept_", "coef_"):
+            vars(self).pop(stale, None)
         if options.hidden is None:
             self.intercept_, self.coef_ = self._scaling.to_user(fit.coef)
         self.J_, self.prior_scale_, self.path_ = fit.mixture.n_states, fit.scale, fit.search.path

@@ -31,6 +31,7 @@ _RATE, _DECAY, _CUT, _CUTS = 4e-3, 0.03, 0.25, 3
 _STATE_PACE = 10.0  # The few state parameters have much further to go than any one weight.
 _BATCH, _FEWEST_STEPS, _MOST_STEPS = 256, 50, 250
 _PATIENCE, _MOST_CHECKS, _PROGRESS = 3, 200, 1e-4
+_LEAST_LOG_SD = np.log(0.02)  # Keeps a Gaussian state from collapsing onto tied values.
 _FOLDS, _MOST_HELD_ROWS = 10, 10_000
 
 
@@ -84,7 +85,7 @@ class Loss:
             )
             return logs @ jax.nn.one_hot(y.astype(jnp.int32), k).T
         if isinstance(family, Gaussian):
-            return gaussian_log_density(phi[:, :1], jnp.maximum(phi[:, 1:], np.log(0.02)), y)
+            return gaussian_log_density(phi[:, :1], jnp.maximum(phi[:, 1:], _LEAST_LOG_SD), y)
         assert isinstance(family, Numeric)
         return poisson_log_density(phi + np.log(family.mean), y)
 
@@ -151,7 +152,7 @@ def fit_neural(problem: Problem, n_states: int, options: Options) -> Fit:
     ]
     theta = np.concatenate([part.ravel() for part in parts]).astype(float)
     if isinstance(family, Gaussian):
-        network.phi(theta)[:, 1] = np.maximum(network.phi(theta)[:, 1], np.log(0.02))
+        network.phi(theta)[:, 1] = np.maximum(network.phi(theta)[:, 1], _LEAST_LOG_SD)
         path["log_loss"] = [value + np.log(family.sd) for value in path["log_loss"]]
 
     def total(block: Block) -> tuple[Array, ...]:

@@ -177,6 +177,10 @@ def _as_frame(data: object) -> pd.DataFrame:
             return pd.DataFrame([dict(data)] if scalars and data else dict(data))
         except (ValueError, TypeError) as error:
             raise PressError(f"The dict's values must be columns of one length: {error}") from error
+    if hasattr(data, "__dask_graph__"):
+        raise PressError(
+            "Only press() and predict() take a Dask frame. Pass a pandas sample of it."
+        )
     import narwhals
 
     frame = narwhals.from_native(data, pass_through=True)

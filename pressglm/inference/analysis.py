@@ -20,7 +20,9 @@ from pressglm.inference.covariance import Covariance, covariance
 from pressglm.inference.drop import Meat, score_tests
 from pressglm.inference.implicit import implicit_covariance
 from pressglm.inference.sandwich import Sandwich
+from pressglm.model.numeric import Poisson
 from pressglm.model.objective import Objective
+from pressglm.model.rows import Block, Sums
 from pressglm.parallel import counting_passes, one_blas_thread
 
 _MOST_HESSIAN_WORK = 3e11  # Rows times parameters squared: some seconds.
@@ -77,14 +79,33 @@ class Analysis:
     @cached_property
     def on_demand(self) -> Covariance:
         """The covariance; for a large model, one that solves for each quantity that is asked."""
-        if not self.is_large:
+        if not (self.is_large and self.can_solve):
             return self.covariance
-        if self._sandwich or self.fit.elastic or self.problem.kernel or not self.fit.converged:
-            raise PressError(
-                f"There are no standard errors: {self.covariance.failure} Only a converged fit "
-                "with the default estimator and cov_type can do without it."
-            )
         return implicit_covariance(self.merged, self.fit, self.options.progress)
+
+    @property
+    def can_solve(self) -> bool:
+        """Whether errors can be had without the Hessian."""
+        return self.fit.converged and not (
+            self._sandwich or self.fit.elastic or self.problem.kernel
+        )
+
+    @property
+    def own_options(self) -> Options:
+        """Options that refit this model, quietly, with the J that it has."""
+        return replace(self.options, J=self.fit.mixture.n_states, progress=False)
+
+    def dispersion(self) -> float | None:
+        """For counts, the mean squared Pearson residual, which is 1 if the states suffice."""
+        fit, family = self.fit, self.fit.mixture.family
+        if not isinstance(family, Poisson):
+            return None
+
+        def squares(block: Block) -> Sums:
+            mean, variance = family.moments(fit.phi, fit.mixture.weights(fit.theta, block))
+            return (((block.y - mean) ** 2 / variance) @ block.weight,)
+
+        return float(self.merged.rows.total(squares)[0] / self.merged.rows.nobs)
 
     def drop1_is_quick(self, n_terms: int) -> bool:
         n = self.fit.mixture.n_params
@@ -134,7 +155,7 @@ class Analysis:
         )
         # The noise in a mean over half the rows is sqrt(2) times as large.
         strengths = {"l1": np.sqrt(2) * self.fit.elastic.l1, "l2": self.fit.elastic.l2}
-        size = np.abs(estimate(first, replace(self._own_options, **strengths)).coef).sum(axis=0)
+        size = np.abs(estimate(first, replace(self.own_options, **strengths)).coef).sum(axis=0)
         room = min(second.rows.nobs / _ROWS_PER_COLUMN, MOST_NEWTON_PARAMETERS / len(self.fit.coef))
         ranked = np.argsort([-size[term].sum() for term in terms], kind="stable")
         fits = np.cumsum([len(terms[i]) for i in ranked]) <= room
@@ -148,12 +169,8 @@ class Analysis:
         return table
 
     def _default(self, problem: Problem) -> Analysis:
-        problem, options = default_of(problem, self._own_options)
+        problem, options = default_of(problem, self.own_options)
         return Analysis(problem, estimate(problem, options), options)
-
-    @property
-    def _own_options(self) -> Options:
-        return replace(self.options, J=self.fit.mixture.n_states)
 
     @cached_property
     def _selected(self) -> tuple[Analysis, Array | None]:

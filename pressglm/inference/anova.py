@@ -52,6 +52,8 @@ def is_nested(small: Model, large: Model) -> bool:
 
 
 def check_same_rows(one: Sample, other: Sample) -> None:
+    if one.response.family != other.response.family:
+        raise PressError("The models have different families, so their likelihoods don't compare.")
     if len(one.y) != len(other.y):
         raise PressError(
             f"The models were fitted to different samples, of {one.census.n_used:,} and "

@@ -66,6 +66,16 @@ def about_states(fit: Fit, sizes: Array, nobs: float) -> list[str]:
     return notes
 
 
+def about_dispersion(dispersion: float | None, nobs: float) -> list[str]:
+    """Counts that vary far more than the states allow."""
+    if dispersion is None or dispersion < 1.5 + 10 / np.sqrt(nobs):
+        return []
+    return [
+        f"The counts vary {dispersion:.3g} times as much as these states allow, so errors and "
+        "intervals are too narrow. Use a larger J, or for large counts family='gaussian'."
+    ]
+
+
 def about_search(fit: Fit) -> list[str]:
     """Other optima that fit about as well, or an optimum that was found just once."""
     search = fit.search

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pressglm.arrays import Array
+from pressglm.arrays import CHUNK_CELLS, Array
 from pressglm.errors import PressError, listing
 from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
 from pressglm.formula.design import Design
@@ -21,8 +21,6 @@ from pressglm.inference.quantities import mixed_slopes
 from pressglm.inference.uncertainty import Quantity, Scale
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Block, Sums, add_up
-
-_CHUNK_CELLS = 400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ class Population:
     def blocks(self) -> Iterator[Block]:
         """The design, a few rows at a time, with weights that sum to 1 over all."""
         values, share = self.design.values(self.data), self.weight / self.weight.sum()
-        step = max(1, _CHUNK_CELLS // len(self.design.kept))
+        step = max(1, CHUNK_CELLS // len(self.design.kept))
         for start in range(0, len(share), step):
             cut = slice(start, start + step)
             x = self.design.matrix([v[cut] for v in values], len(share[cut]))

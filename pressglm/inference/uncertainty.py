@@ -31,7 +31,11 @@ _LINKS: dict[str, tuple[Callable[[Array], Array], ...]] = {
     "identity": (np.asarray, np.ones_like, np.asarray),
     "log": (np.log, np.reciprocal, np.exp),
     "logit": (special.logit, lambda p: 1 / (p * (1 - p)), special.expit),
-    "root": (lambda p: np.cbrt(p) - np.cbrt(1 - p), lambda p: (p ** (-2 / 3) + (1 - p) ** (-2 / 3)) / 3, _unfold),
+    "root": (
+        lambda p: np.cbrt(p) - np.cbrt(1 - p),
+        lambda p: (p ** (-2 / 3) + (1 - p) ** (-2 / 3)) / 3,
+        _unfold,
+    ),
 }
 
 

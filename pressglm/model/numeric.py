@@ -114,6 +114,12 @@ class Numeric(Family):
         state = (rng.random(len(rows)) > weights.cumsum(axis=0)[:-1, rows]).sum(axis=0)
         return rows, self._draw(phi[state], rng), np.ones(len(rows))
 
+    def moments(self, phi: Array, weights: Array) -> tuple[Array, Array]:
+        """The mean and variance of y, for rows with state `weights` (J, n)."""
+        means = self.means(phi[None])[0][0]
+        mean = means[:, 0] @ weights
+        return mean, (weights * (self.variances(phi)[:, None] + (means - mean) ** 2)).sum(axis=0)
+
     def quantile(self, phi: Array, weights: Array, level: float) -> Array:
         """The least y whose cdf reaches `level`, for rows with state `weights` (J, n)."""
         means, sds = self.means(phi[None])[0][0, :, 0], np.sqrt(self.variances(phi))

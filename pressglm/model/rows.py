@@ -15,14 +15,14 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from pressglm.arrays import Array, pairs
+from pressglm.arrays import CHUNK_CELLS, Array, pairs
 from pressglm.matrix import Matrix, times
 from pressglm.parallel import map_threads, tick
 
 T = TypeVar("T")
 Sums: TypeAlias = tuple[Array, ...]
 
-_BLOCK_CELLS, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 400_000, 1024, 16_384
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 16_384
 _MOST_CACHED_PRODUCTS = 4_000_000
 _PROBE_ROWS = 4096
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -138,7 +138,7 @@ class Rows(Source):
         # A small problem is solved many times, and then one product with all pairs of columns
         # gives the Hessians of a whole batch.
         keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= 64 and not x.is_sparse
-        most = _MOST_BLOCK_ROWS if x.is_sparse else _BLOCK_CELLS // max(p, 1)
+        most = _MOST_BLOCK_ROWS if x.is_sparse else CHUNK_CELLS // max(p, 1)
         count = -(-n // min(max(most, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS))
         if count <= 1:
             return [Block(x, self.y, self.weight, self.start, keep)]

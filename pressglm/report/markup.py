@@ -80,8 +80,14 @@ def as_latex(document: Document) -> str:
         if not table.header:
             layout = r"lp{0.7\linewidth}"
         else:
-            long = (any(len(row) > 1 and len(row[k]) > 28 for row in table.rows) for k in range(table.labels))
-            layout = "".join(r"p{0.27\linewidth}" if is_long else "l" for is_long in long) + layout[table.labels :]
+            long = (
+                any(len(row) > 1 and len(row[k]) > 28 for row in table.rows)
+                for k in range(table.labels)
+            )
+            layout = (
+                "".join(r"p{0.27\linewidth}" if is_long else "l" for is_long in long)
+                + layout[table.labels :]
+            )
         parts.append(rf"\begin{{longtable}}[l]{{{layout}}}")
         if table.title:
             parts.append(

@@ -7,13 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pressglm import limits
-from pressglm.arrays import Array
+from pressglm.arrays import CHUNK_CELLS, Array
 from pressglm.errors import PressError
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.formula.columns import Level, Table
@@ -26,12 +26,6 @@ from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Block, Source
 from pressglm.specification import Specification, pose, state_names
 from pressglm.storage import file, schema
-
-if TYPE_CHECKING:
-    pass
-
-
-CHUNK_CELLS = 400_000
 
 
 class Core(ABC):

@@ -16,7 +16,7 @@ from pressglm.inference.effects import Population, mean_prediction
 from pressglm.inference.uncertainty import Estimates, Quantity
 from pressglm.model.rows import Block
 from pressglm.report import document, sections
-from pressglm.results.core import CHUNK_CELLS, cuts
+from pressglm.results.core import cuts
 from pressglm.results.effects import as_names, effects_table, scenarios
 from pressglm.results.predicting import Predicting
 

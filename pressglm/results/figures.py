@@ -35,7 +35,7 @@ class Figures(Explaining):
 
         Three states make a triangle and more a polygon; two give a histogram.
         """
-        weights = self.predict(data, "states").dropna()
+        weights = self._complete_weights(data)
         predicted = weights.to_numpy() @ self._means[:, self._outputs]
         outcome = self._outcome_names
         if len(outcome) == 1:
@@ -65,7 +65,7 @@ class Figures(Explaining):
 
     def plot_weights(self, data: object = None, ax: Axes | None = None) -> Axes:
         """The matrix W of state weights (figures 4a and 8c)."""
-        weights = self.predict(data, "states").dropna()
+        weights = self._complete_weights(data)
         return states.weight_matrix(
             ax, weights.iloc[_by_state(weights.to_numpy())] if len(weights) > 20 else weights
         )
@@ -182,6 +182,12 @@ class Figures(Explaining):
         if (unknown := (codes < 0) & (given.codes >= 0)).any():
             raise PressError(f"{given.levels[given.codes[unknown][0]]!r} is not a class of {name}.")
         return codes
+
+    def _complete_weights(self, data: object) -> pd.DataFrame:
+        weights = self.predict(None if data is None else Table(data).frame, "states").dropna()
+        if weights.empty:
+            raise PressError("data has no complete row to draw.")
+        return weights
 
     def _check_terms(self) -> None:
         if not self._spec.design.tested_terms or self.J == 1:

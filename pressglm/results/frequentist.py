@@ -15,8 +15,8 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, check_choice, warn
 from pressglm.fitting.estimate import estimate
-from pressglm.fitting.options import Options, check_whole
-from pressglm.inference import anova, wald
+from pressglm.fitting.options import check_whole
+from pressglm.inference import anova, diagnostics, wald
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.anova import Model
 from pressglm.inference.covariance import Covariance, times
@@ -146,7 +146,7 @@ class PressResults(LinearResults, TunedResults):
         """Refit on resampled rows, or clusters, with this J and the states aligned."""
         check_whole("draws", draws, 2)
         run = self._spec.options.running(seed, n_jobs, progress)
-        task = Bootstrap(self._problem, self._own_options, self._fit, seed)
+        task = Bootstrap(self._problem, self._analysis.own_options, self._fit, seed)
         refits = map_tasks(task, range(draws), "bootstrap", run.n_jobs, run.progress)
         if failed := sum(not refit.converged for refit in refits):
             warn(f"{failed} of {draws} refits did not converge; they are kept where they stopped.")
@@ -173,10 +173,13 @@ class PressResults(LinearResults, TunedResults):
             if listed:
                 parts.insert(len(parts) * (printed is None), self._terms_table(listed, covariance))
             tables += parts
-        if failure and self._is_large:
-            failure += " For some terms' standard errors, name them: summary(terms=[...])."
-        alerts = (f"No standard errors or tests: {failure}",) if failure else ()
-        return Summary(sections.title(self.J), tuple(tables), tuple(notes), alerts)
+        if failure and self._plan["solves"]:
+            failure += (
+                " For some terms' errors, name them on the fitted model: summary(terms=[...])."
+            )
+        alerts = [f"No standard errors or tests: {failure}"] * bool(failure)
+        alerts += diagnostics.about_dispersion(self._dispersion, self.nobs)
+        return Summary(sections.title(self.J), tuple(tables), tuple(notes), tuple(alerts))
 
     def glance(self) -> pd.DataFrame:
         """One row that describes the fit."""
@@ -216,12 +219,18 @@ class PressResults(LinearResults, TunedResults):
 
     def _kept(self) -> dict[str, Any]:
         drop1 = self._drop1 if self._plan["drop1"] else None
-        own = {"covariance": plain(self._covariance), "drop1": drop1, "plan": self._plan}
+        own = {
+            "covariance": plain(self._covariance),
+            "drop1": drop1,
+            "plan": self._plan,
+            "dispersion": self._dispersion,
+        }
         return super()._kept() | own | {"richer": self._richer and plain(self._richer)}
 
     def _restore(self, kept: dict[str, Any]) -> None:
         super()._restore(kept)
         self._covariance, self._plan = Covariance(**kept["covariance"]), kept["plan"]
+        self._dispersion = kept["dispersion"]
         self._richer = kept["richer"] and Covariance(**kept["richer"])
         if kept["drop1"] is not None:
             self._drop1 = kept["drop1"]
@@ -239,7 +248,16 @@ class PressResults(LinearResults, TunedResults):
         """What the size of this fit allows."""
         analysis = self._analysis
         quick = analysis.drop1_is_quick(len(self._spec.design.tested_terms))
-        return {"large": analysis.is_large, "splits": analysis.splits, "drop1": quick}
+        return {
+            "large": analysis.is_large,
+            "solves": analysis.is_large and analysis.can_solve,
+            "splits": analysis.splits,
+            "drop1": quick,
+        }
+
+    @cached_property
+    def _dispersion(self) -> float | None:
+        return self._analysis.dispersion()
 
     @property
     def _is_large(self) -> bool:
@@ -250,16 +268,11 @@ class PressResults(LinearResults, TunedResults):
         return self._analysis.drop1(list(self._spec.design.tested_terms.values()))
 
     @property
-    def _own_options(self) -> Options:
-        """Options that refit this model with the J that it has."""
-        return replace(self._spec.options, J=self.J, progress=False)
-
-    @property
     def _compared(self) -> Model:
         return Model(
             self._sample,
             self._problem,
-            self._own_options,
+            self._analysis.own_options,
             self._fit,
             lambda columns: self._analysis.drop1([columns])[0],
         )
@@ -270,7 +283,9 @@ class PressResults(LinearResults, TunedResults):
 
     @property
     def _solvable(self) -> Covariance:
-        return self._analysis.on_demand if self._is_large else self._covariance
+        """A large model solves for each error that is asked of it, if it has its rows."""
+        has_rows = self._held is not None or "_problem" in vars(self)
+        return self._analysis.on_demand if self._is_large and has_rows else self._covariance
 
     @property
     def _uncertainty(self) -> Delta:

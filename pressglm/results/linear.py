@@ -19,8 +19,8 @@ from pressglm.report import sections
 from pressglm.report.document import Table
 from pressglm.report.plots import states as state_plots
 from pressglm.report.plots import terms as term_plots
-from pressglm.results.base import Results
 from pressglm.results.effects import as_names
+from pressglm.results.refitting import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

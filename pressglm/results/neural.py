@@ -35,7 +35,7 @@ class NeuralResults(TunedResults):
     conf_int = cov_params = t_test = wald_test = wald_test_terms = drop1 = anova = _refuse
     bootstrap = tidy = plot_coefficients = plot_images = _refuse
 
-    def summary(self) -> Summary:
+    def summary(self, alpha: float = 0.05) -> Summary:
         """The training, the states, and the leading terms."""
         path, options = self._fit.search.path, self._spec.options
         names = ("l1", "l2", "prior_scale", "entropy_penalty", "df_penalty")
@@ -59,7 +59,7 @@ class NeuralResults(TunedResults):
             ),
             ("Fit", f"log-likelihood {self.llf:,.2f} (null {self.llnull:,.2f})"),
         ]
-        tables, notes = self._overview(facts, 0.05)
+        tables, notes = self._overview(facts, alpha)
         if len(ranked := self.importance()[:_TOP_TERMS]):
             note = "Importance is the rise in log-loss on the fitted rows when a term is shuffled."
             tables.append(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,14 @@ from scipy.special import entr, logsumexp, xlogy
 from pressglm.arrays import Array
 from pressglm.distributed import is_partitioned, predict_partitions
 from pressglm.errors import PressError, check_choice
-from pressglm.formula.columns import Table
+from pressglm.formula.columns import Table, clean
+from pressglm.formula.response import check_counts
 from pressglm.formula.selection import aligned
 from pressglm.inference import quantities
 from pressglm.model.numeric import Numeric
 from pressglm.model.rows import Block
 from pressglm.results.core import Core
 from pressglm.results.prediction import Prediction
-
-if TYPE_CHECKING:
-    pass
 
 
 class Predicting(Core):
@@ -83,7 +81,7 @@ class Predicting(Core):
     def quantiles(self, levels: Sequence[float], data: object = None) -> pd.DataFrame:
         """Quantiles of a numeric response given each row: a column for each of `levels`."""
         family, phi, wanted = self._numeric("quantiles()"), self._fit.phi, np.ravel(levels)
-        if wanted.dtype.kind != "f" or not ((wanted > 0) & (wanted < 1)).all():
+        if wanted.dtype.kind != "f" or not len(wanted) or not ((wanted > 0) & (wanted < 1)).all():
             raise PressError(f"levels must be numbers between 0 and 1, not {levels!r}.")
 
         def each(block: Block) -> Array:
@@ -97,7 +95,12 @@ class Predicting(Core):
         """log P(y | x) of a numeric response, for each row of `data` and its value in `y`."""
         family, table = self._numeric("log_density()"), Table(data)
         weights, index = self._by_row(table.frame, self._weights, self.J)
-        logs = family.log_density(self._fit.phi[None], aligned("y", y, table).to_numpy(float))[0]
+        values = clean(aligned("y", y, table), "y")
+        if not isinstance(values, np.ndarray):
+            raise PressError("y must hold numbers, or name a column that does.")
+        if self.family == "poisson":
+            check_counts(values[~np.isnan(values)], "y")
+        logs = family.log_density(self._fit.phi[None], values)[0]
         return pd.Series(logsumexp(logs, axis=0, b=weights), index, name="log_density")
 
     def _numeric(self, what: str) -> Numeric:
@@ -122,8 +125,9 @@ class Predicting(Core):
         observed, fitted, trials, index = self._observed()
         variance = fitted * (1 - fitted)
         if isinstance(family := self._fit.mixture.family, Numeric):
-            about = family.variances(self._fit.phi)[:, None] + (self._means - fitted) ** 2
-            variance = (self._by_row(None, self._weights, self.J)[0] * about).sum(axis=0)
+            variance = family.moments(self._fit.phi, self._by_row(None, self._weights, self.J)[0])[
+                1
+            ]
         with np.errstate(invalid="ignore"):
             pearson = (observed - fitted) * np.sqrt(trials / variance)
         return self._labelled(pearson[self._outputs], index)

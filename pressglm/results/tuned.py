@@ -8,7 +8,7 @@ import pandas as pd
 
 from pressglm.errors import PressError
 from pressglm.report.plots import performance
-from pressglm.results.base import Results
+from pressglm.results.refitting import Results
 from pressglm.specification import fit_formula
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 import signal
 import threading
+import time
 
 import numpy as np
 import pandas as pd
@@ -126,7 +127,9 @@ def test_a_wide_model_leads_with_its_top_terms(tmp_path):
     summary = res.summary()
     assert summary.tables[2].rows[0][0] == "v7" and len(str(summary).splitlines()) < 120
     res.save(tmp_path / "model")
-    assert load(tmp_path / "model").summary() == summary
+    loaded = load(tmp_path / "model")
+    assert loaded.summary() == summary
+    assert_allclose(loaded.get_prediction(frame[:2]).summary_frame()["mean"], res.predict()[:2])
 
 
 def test_progress_shows_only_when_asked_or_watched(d, capsys):
@@ -150,4 +153,5 @@ def test_ctrl_c_leaves_no_thread_and_restores_the_thread_settings(many, monkeypa
         monkeypatch.setattr(Mixture, "loss", interrupted)
         with pytest.raises(KeyboardInterrupt):
             press("y ~ .", many, J=2, n_jobs=2)
+        time.sleep(0.3)  # A thread that was just starting has yet to see that there is no work.
         assert (threadpool_info(), threading.active_count()) == before

@@ -149,7 +149,7 @@ def test_bad_weights_and_clusters(d):
             press("y ~ x", d, **options)
 
 
-@pytest.mark.parametrize("twin", ["low.", "ｌｏｗ", "<b>low</b>", "**low**", "lo w", "low\0"])
+@pytest.mark.parametrize("twin", ["low.", "ｌｏｗ", "<b>low</b>", "**low**", "lo w", "low\x1b[0m"])
 def test_a_level_with_stray_marks_gets_a_warning(d, twin):
     with pytest.warns(PressWarning, match="kept apart"):
         press("y ~ dose", d.assign(dose=["high", "low", twin, "low"] * 50), J=2)

@@ -116,3 +116,28 @@ def test_what_is_for_classes_says_so(d):
     ):
         with pytest.raises(PressError, match="is for classes"):
             call()
+
+
+def test_too_few_states_for_the_counts_get_an_alert(d):
+    d["n"] = np.random.default_rng(1).poisson(1000 * np.exp(0.5 * d.x))
+    assert (
+        "times as much as these states allow"
+        in press("n ~ x", d, J=3, family="poisson").summary().alerts[0]
+    )
+    assert (
+        not press(
+            "y ~ x",
+            Cell("press", 400, twist="poisson").draw(0).assign(x=lambda f: f.x1),
+            family="poisson",
+        )
+        .summary()
+        .alerts
+    )
+
+
+def test_families_are_not_compared_and_scores_need_counts(d):
+    counts = press("site ~ x", d, J=2, family="poisson")
+    with pytest.raises(PressError, match="different families"):
+        counts.anova(counts.update(". ~ . + age", family="gaussian"))
+    with pytest.raises(PressError, match="negative or fractional"):
+        counts.log_density(d, "x")

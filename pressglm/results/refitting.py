@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,6 @@ from pressglm.inference.validation import Contest
 from pressglm.results.figures import Figures
 from pressglm.results.validation import Validation
 from pressglm.specification import Specification, pose
-
-if TYPE_CHECKING:
-    pass
 
 
 class Results(Figures):
