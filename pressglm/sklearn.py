@@ -83,7 +83,7 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         fit = fit_or_warn(Problem(rows, family, columns, options.seed, options.kernel), options)
         for stale in ("intercept_", "coef_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if options.hidden is None:
             self.intercept_, self.coef_ = self._scaling.to_user(fit.coef)
         self.J_, self.prior_scale_, self.path_ = fit.mixture.n_states, fit.scale, fit.search.path

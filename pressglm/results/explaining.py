@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pressglm.arrays import CHUNK_CELLS
 from pressglm.errors import PressError, check_choice
 from pressglm.formula.columns import Column, Table, take
 from pressglm.formula.design import build
