@@ -69,13 +69,8 @@ def covariance(
     objective.mixture.add_to_states(
         hessian[None], family.prior(phi)[2] - family.prior_information(phi)
     )
-    if isinstance(objective, KernelObjective):
-        # Its likelihood is not the model's best, so the expected Hessian is no guide.
-        bread, wide_bread = inverse(hessian + prior), inverse(hessian + wide_prior)
-    else:
-        bread, wide_bread = _cautious_inverse(hessian + prior, information + prior), None
-    if wide_bread is None:
-        wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
+    bread = _cautious_inverse(hessian + prior, information + prior)
+    wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
     if bread is None or wide_bread is None or not fit.converged:
         return Covariance(edf, failure=_why(fit))
     slopes = theta * (np.arange(len(theta)) < objective.mixture.n_coef)

@@ -84,6 +84,11 @@ def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -
             "Intervals reach further than the standard errors imply, to allow for the shrinkage of "
             "the penalty. For effects on the outcome itself, see effects()."
         )
+    if spec.options.kernel:
+        found.append(
+            "Weighted means blur the states towards each other, and the intervals don't allow for "
+            "that bias. For intervals to report, use the default estimator."
+        )
     found += diagnostics.about_search(fit)
     if not covariance.failure:
         found += diagnostics.about_prior(spec, fit, covariance.matrix)

@@ -11,6 +11,7 @@ from truths import Cell
 
 from pressglm import PressError, press
 from pressglm.fitting.problem import Columns, Problem
+from pressglm.inference import covariance
 from pressglm.inference.smoother import Smoother
 from pressglm.matrix import Matrix
 from pressglm.model.families import Categorical
@@ -37,11 +38,15 @@ def test_the_smoother_gives_the_fitted_values(d, options):
         assert_allclose(res.smoother() @ y.to_numpy(), res.fittedvalues, atol=1e-10)
 
 
-def test_standard_errors_are_the_infinitesimal_jackknife():
+def test_standard_errors_are_the_infinitesimal_jackknife(monkeypatch):
     """Each row's influence is found here by nudging its weight and fitting again.
 
-    Heavy rows, each a cluster, make the prior's own share of the variance negligible.
+    Heavy rows, each a cluster, make the prior's own share of the variance negligible. The
+    jackknife's bread is the observed Hessian, without the caution that reported errors add.
     """
+    monkeypatch.setattr(
+        covariance, "_cautious_inverse", lambda observed, _: np.linalg.inv(observed)
+    )
     table = Cell("logistic", 60).draw(2).assign(w=4000.0)
     options = {"J": 2, "state_probs": "kernel", "prior_scale": 0.02, "standardize": False}
 
