@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MODELS = ("PRESS", "logistic")
+_NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,10 +40,11 @@ class Validation:
 
     @property
     def verdict(self) -> str:
-        """Whether PRESS predicts better, by more than two standard errors."""
+        """Whether PRESS predicts better, by over two standard errors and half a percent."""
         gain, se = self._outcome.gain, self._outcome.gain_se
         finding = "PRESS adds nothing to logistic regression that these data can show"
-        if abs(gain) > 2 * se:
+        # Two all but equal models differ by a tiny amount with a tinier error, which means nothing.
+        if abs(gain) > max(2 * se, _NEGLIGIBLE * self._outcome.measures[1, 0]):
             finding = f"PRESS predicts {'better' if gain > 0 else 'worse'} than logistic regression"
         change = f"{numbers.number(abs(gain))} {'lower' if gain > 0 else 'higher'}"
         return (

@@ -52,5 +52,6 @@ def test_the_verdict_and_the_estimate_match_new_data(method):
     )
 
 
-def test_says_plainly_that_press_adds_nothing_on_surgery(surgery):
-    assert "adds nothing" in str(press("died ~ tumor_size + smoking", surgery, J=3).validate())
+@pytest.mark.parametrize("terms", ["tumor_size + smoking", "."])
+def test_says_plainly_that_press_adds_nothing_on_surgery(surgery, terms):
+    assert "adds nothing" in str(press(f"died ~ {terms}", surgery, J=3).validate(repeats=2))
