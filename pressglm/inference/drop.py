@@ -32,7 +32,6 @@ _HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
 _WALD_SHARE = 0.01
-_DECISIVE = 0.01
 _SETTLED = 1e-12  # No refit would change what a reader concludes.
 _BATCH_CELLS = 4_000_000
 
@@ -88,7 +87,7 @@ def score_tests(
                 table[i] = _test(score, common[places[i]], mixture, partial(influence.few, i), meat)
     if mixture.family.n_params:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _WALD_SHARE), 1)
-    return np.where((walds[:, 2] < np.fmin(table[:, 2], _DECISIVE))[:, None], walds, table)
+    return np.where((walds[:, 2] < np.fmin(table[:, 2], 1))[:, None], walds, table)
 
 
 def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, float, float]:

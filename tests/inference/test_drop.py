@@ -8,8 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 from truths import Cell
 
-from pressglm import press
+from pressglm import datasets, press
 from pressglm.inference.quadratic import upper_tail
+
+
+def test_finds_a_term_that_brings_a_state_into_being():
+    res = press("died ~ tumor_size + smoking + age", datasets.simulate_surgery(), J=3)
+    found = res.drop1().pvalue
+    assert found["smoking"] < 0.05 < found["age"]
 
 
 def test_is_raos_score_test_in_the_logistic_case(d):
