@@ -31,19 +31,23 @@ Meat: TypeAlias = Callable[[Array], Array]
 _HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
-_WALD_SHARE = 0.01
+_BACKUP_SHARE = 0.01
 _SETTLED = 1e-12  # No refit would change what a reader concludes.
 _BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """A term's efficient score `u` = `projection` @ (the score of theta), at the null `theta`."""
+    """A term's efficient score `u` = `projection` @ (the score of theta), at the null `theta`.
+
+    `gain` is how far the term lowers the penalized objective.
+    """
 
     theta: Array
     projection: Array
     u: Array
     covariance: Array
+    gain: float
 
 
 def score_tests(
@@ -73,9 +77,9 @@ def score_tests(
     if meat is None:
         overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
     deflation = np.sqrt(max(1 - overfit, 0.0))
-    walds = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
+    backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, terms)
-    pending = np.flatnonzero(~(walds[:, 2] < _SETTLED))
+    pending = np.flatnonzero(~(backups[:, 2] < _SETTLED))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
     for start in range(0, len(pending), step):
         batch = pending[start : start + step]
@@ -85,21 +89,27 @@ def score_tests(
             if score is not None:
                 score = replace(score, u=deflation * score.u)
                 table[i] = _test(score, common[places[i]], mixture, partial(influence.few, i), meat)
+                if meat is None and mixture.family.n_params:
+                    backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
     if mixture.family.n_params:
-        table[:, 2] = np.minimum(table[:, 2] / (1 - _WALD_SHARE), 1)
-    return np.where((walds[:, 2] < np.fmin(table[:, 2], 1))[:, None], walds, table)
+        table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
+    return np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
+
+
+def _backup(statistic: float, df: int) -> tuple[float, float, float]:
+    """A strong term can bring a state into being, which the score test then has no way to see.
+
+    So the likelihood ratio gets a small share of the significance level, as in a weighted
+    Bonferroni test. The Wald statistic stands in for it under a sandwich, or without a refit.
+    """
+    return statistic, df, special.chdtrc(df, max(statistic, 0)) / _BACKUP_SHARE
 
 
 def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, float, float]:
-    """A strong term can bring a state into being, which the score test then has no way to see.
-
-    So the Wald test gets a small share of the significance level, as in a weighted Bonferroni test.
-    """
     precision = None if covariance is None else inverse(covariance[place[:, None], place])
     if precision is None or not fit.mixture.family.n_params:
         return np.nan, np.nan, np.nan
-    statistic = fit.theta[place] @ precision @ fit.theta[place]
-    return statistic, len(place), special.chdtrc(len(place), statistic) / _WALD_SHARE
+    return _backup(fit.theta[place] @ precision @ fit.theta[place], len(place))
 
 
 def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score | None]:
@@ -111,6 +121,7 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
     gradients = objective.loss(null.theta, 1)[1]
     informations = objective.information(null.theta)
     priors = objective.prior_information(null.theta, fit.penalty[None])
+    gains = null.value - objective.penalized(fit.theta[None], fit.penalty[None], 0)[0]
     scores: list[Score | None] = []
     for i, own in enumerate(places):
         information, rest = informations[i], np.flatnonzero(~held[i])
@@ -122,7 +133,8 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
         projection[np.arange(len(own)), own] = 1
         projection[:, rest] = -information[own[:, None], rest] @ nuisance
         covariance = projection @ information @ projection.T
-        scores.append(Score(null.theta[i], projection, -projection @ gradients[i], covariance))
+        u = -projection @ gradients[i]
+        scores.append(Score(null.theta[i], projection, u, covariance, gains[i]))
     return scores
 
 

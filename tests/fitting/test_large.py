@@ -139,7 +139,10 @@ def test_progress_shows_only_when_asked_or_watched(d, capsys):
     assert "fitting" in capsys.readouterr().err
 
 
-def test_ctrl_c_leaves_no_thread_and_restores_the_thread_settings(many, monkeypatch):
+def test_ctrl_c_leaves_no_thread_and_restores_the_thread_settings(many, monkeypatch, request):
+    # A background job starts with SIGINT ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     loss = Mixture.loss
 
     def interrupted(*args, **kwargs):

@@ -12,10 +12,11 @@ from pressglm import datasets, press
 from pressglm.inference.quadratic import upper_tail
 
 
-def test_finds_a_term_that_brings_a_state_into_being():
-    res = press("died ~ tumor_size + smoking + age", datasets.simulate_surgery(), J=3)
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_a_term_that_brings_a_state_into_being(seed):
+    res = press("died ~ tumor_size + smoking + age", datasets.simulate_surgery(seed=seed), J=3)
     found = res.drop1().pvalue
-    assert found["smoking"] < 0.05 < found["age"]
+    assert found["smoking"] < 1e-6 and found["age"] > 0.05
 
 
 def test_is_raos_score_test_in_the_logistic_case(d):

@@ -50,7 +50,8 @@ def test_penalties_do_what_they_say():
     plain = press("y ~ x1 + x2", frame, J=4, hidden=(8,))
     entropy = plain.predict(kind="entropy").mean()
     assert plain.update(entropy_penalty=0.2).predict(kind="entropy").mean() < 0.7 * entropy
-    assert plain.update(df_penalty=0.5).smoother().trace() < plain.smoother().trace() - 0.2
+    spare_df = plain.smoother().trace() - 1  # The mean alone takes one.
+    assert plain.update(df_penalty=0.5).smoother().trace() - 1 < 0.5 * spare_df
     assert np.ptp(plain.update(l1=1.0).predict()) < 0.5 * np.ptp(plain.predict())
 
 
