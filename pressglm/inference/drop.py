@@ -60,8 +60,9 @@ def score_tests(
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
-    The statistic is scaled to the chi-square with the same mean and variance, whose df is
-    fractional. `covariance` is the fit's own, and `meat` gives a robust covariance of the scores.
+    The score statistic is scaled to the chi-square with the same mean and variance, whose df is
+    fractional. Where `_backup` gives the smaller p-value, the row is its own. `covariance` is the
+    fit's, and `meat` gives a robust covariance of the scores.
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
