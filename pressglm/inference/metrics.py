@@ -19,9 +19,15 @@ def measures(probs: Array, y: Array, weight: Array) -> Array:
     k, share = len(probs), weight / weight.sum()
     happened = y == np.arange(k)[:, None]
     brier = ((probs - happened) ** 2).sum(axis=0) @ share / (2 if k == 2 else 1)
-    seen = [c for c in range(k) if 0 < happened[c].sum() < len(y)]
-    auc = np.mean([roc_curve(probs[c], happened[c], weight)[2] for c in seen]) if seen else np.nan
-    return np.array([losses(probs, y) @ share, brier, auc, calibration_slope(probs, y, weight)])
+    slope = calibration_slope(probs, y, weight)
+    return np.array([losses(probs, y) @ share, brier, auc(probs, y, weight), slope])
+
+
+def auc(probs: Array, y: Array, weight: Array) -> float:
+    """The mean area of each class against the rest; NaN if the rows hold one class."""
+    seen = [c for c in range(len(probs)) if 0 < (y == c).sum() < len(y)]
+    areas = [roc_curve(probs[c], y == c, weight)[2] for c in seen]
+    return float(np.mean(areas)) if areas else np.nan
 
 
 def losses(probs: Array, y: Array) -> Array:

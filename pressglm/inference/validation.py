@@ -56,7 +56,7 @@ class Contest:
                 *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
             )
             # Pooling would rank rows of different fits against each other, which biases the AUC.
-            areas = np.array([metrics.measures(*part)[2] for part in parts])
+            areas = np.array([metrics.auc(*part) for part in parts])
             pooled[2] = pooled[2] if np.isnan(areas).all() else np.nanmean(areas)
             measures.append(pooled)
         return self._outcome(np.array(measures), found, held)
