@@ -71,9 +71,7 @@ class Net:
     def sizes(self, point: Point) -> Array:
         mixture, rows = self.objective.mixture, self.objective.rows
         theta = mixture.pack(point.coef, point.phi)
-        return (
-            rows.total(lambda block: (mixture.weights(theta, block) @ block.weight,))[0] / rows.nobs
-        )
+        return mixture.state_totals(theta, rows) / rows.nobs
 
     def smooth(self, point: Point, order: int) -> tuple[Array, ...]:
         """The loss and priors per observation, with derivatives in B' and phi, row by row."""

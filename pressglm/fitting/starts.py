@@ -39,7 +39,7 @@ def split_starts(problem: Problem, mixture: Mixture, theta: Array, count: int, b
     """
     rng, states = np.random.default_rng([problem.seed, batch]), mixture.n_states
     noise, intercept = _directions(problem, count, rng), _intercept(problem)
-    (sizes,) = problem.rows.total(lambda block: (mixture.weights(theta, block) @ block.weight,))
+    sizes = mixture.state_totals(theta, problem.rows)
     by_size = np.argsort(sizes.round(3), kind="stable")
     coef, phi = (
         np.repeat(part[None], count, 0) for part in (mixture.coef(theta), mixture.phi(theta))

@@ -75,9 +75,7 @@ def state_sizes(mixture: Mixture, rows: Source) -> Quantity:
     """P(s_j), the mean state weight."""
 
     def values(theta: Array) -> Array:
-        return (
-            rows.total(lambda block: (mixture.weights(theta, block) @ block.weight,))[0] / rows.nobs
-        )
+        return mixture.state_totals(theta, rows) / rows.nobs
 
     def jacobian(theta: Array) -> Array:
         each = np.eye(mixture.n_states)

@@ -18,7 +18,7 @@ import numpy as np
 
 from pressglm.arrays import Array, contrasts, pairs, softmax
 from pressglm.model.families import Family
-from pressglm.model.rows import Block, Sums
+from pressglm.model.rows import Block, Source, Sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,10 @@ class Mixture:
     def permuted(self, theta: Array, order: Array) -> Array:
         """One model with its states in another order."""
         return self.pack(self.coef(theta)[order], self.phi(theta)[order])
+
+    def state_totals(self, theta: Array, rows: Source) -> Array:
+        """Each state's weight, summed over the rows: (..., J)."""
+        return rows.total(lambda block: (self.weights(theta, block) @ block.weight,))[0]
 
     def positions(self, columns: Array) -> Array:
         """Where the coefficients of some design columns stand in theta."""
