@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,6 @@ from timing import peak_bytes, seconds
 from truths import large_study, sparse_study
 
 from pressglm import datasets, load, press
-from pressglm.fitting.folds import fold_weights
 from pressglm.formula.sample import Request, read_sample
 from pressglm.sklearn import PressClassifier
 
@@ -105,7 +105,10 @@ def wide():
     )
     frame = sparse_study(0)
     res = press("y ~ .", frame, l1="cv")
-    folds = [(np.flatnonzero(w == 0), np.flatnonzero(w)) for w in fold_weights(res._problem, 5, 0)]
+    folds = [
+        (np.flatnonzero(w == 0), np.flatnonzero(w))
+        for w in res._model.inference.findings.problem.sampling.folds(5, 0)
+    ]
     x, y = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy()
     strengths = 2 / (len(y) * res.path["l1"].to_numpy())
     peer = LogisticRegressionCV(
@@ -176,7 +179,9 @@ def _features(frame, path):
     model, refitted = PressClassifier(3).fit(x, frame["y"]), press(LARGE, some, J=3)
 
     def fresh():
-        return type(res)(res._spec, res._fit, res._sample)
+        own = res._model.inference
+        anew = replace(own.findings, problem=replace(own.findings.problem))
+        return type(res)(replace(res._model, inference=replace(own, findings=anew)))
 
     return {
         "design": lambda: read_sample(Request(LARGE, {}), frame),

@@ -31,7 +31,9 @@ def stan_draws(fit, res):
     """Sorted by risk, and laid out like the first columns of `res.draws`."""
     risk, coef = fit.stan_variable("risk"), fit.stan_variable("coef")
     order = np.argsort(risk, axis=1)
-    coef = res._spec.design.to_user.toarray() @ np.take_along_axis(coef, order[:, None], axis=2)
+    coef = res._model.spec.design.to_user.toarray() @ np.take_along_axis(
+        coef, order[:, None], axis=2
+    )
     risk = np.sort(risk, axis=1)
     parts = coef.swapaxes(1, 2), np.stack([1 - risk, risk], axis=2), fit.stan_variable("scale")
     return np.hstack([part.reshape(len(risk), -1) for part in parts])
@@ -47,7 +49,11 @@ if __name__ == "__main__":
     from pressglm.bayes.convergence import diagnose
 
     logging.getLogger("cmdstanpy").disabled = True
-    rows, term = res._rows, np.unique(res._problem.columns.group[1:], return_inverse=True)[1] + 1
+    rows, term = (
+        res._model.inference.findings.objective.rows,
+        np.unique(res._model.inference.findings.problem.columns.group[1:], return_inverse=True)[1]
+        + 1,
+    )
     data = {
         "x": rows.x.dense(),
         "y": rows.y,

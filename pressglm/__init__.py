@@ -3,14 +3,14 @@
 from pressglm import datasets
 from pressglm.api import load, press, press_bayes
 from pressglm.errors import PressError, PressWarning
+from pressglm.model.numeric import NumericFamily
 from pressglm.report.frames import summary_col, table
-from pressglm.results.bayesian import BayesResults
-from pressglm.results.frequentist import PressResults
-from pressglm.results.neural import NeuralResults
+from pressglm.results.classes import BayesResults, NeuralResults, PressResults
 
 __all__ = [
     "BayesResults",
     "NeuralResults",
+    "NumericFamily",
     "PressError",
     "PressResults",
     "PressWarning",

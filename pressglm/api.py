@@ -15,11 +15,13 @@ from pressglm.errors import PressError, check_keywords
 from pressglm.fitting.options import Options, check_whole
 from pressglm.fitting.problem import INTERCEPT_SD
 from pressglm.formula.sample import Request, caller_names
-from pressglm.results.bayesian import BayesResults
-from pressglm.results.frequentist import PressResults
-from pressglm.results.kinds import BY_NAME, results_of
-from pressglm.results.refitting import Results
-from pressglm.specification import fit_formula, fit_or_warn, pose_rows, under
+from pressglm.inference.findings import Findings
+from pressglm.inference.optimum import Optimum
+from pressglm.model.numeric import NumericFamily
+from pressglm.results.classes import BayesResults, PressResults, results_of
+from pressglm.results.fitted import Fitted, fit_formula, fit_rows
+from pressglm.results.posterior import sample_formula
+from pressglm.specification import under
 from pressglm.storage import file, schema
 
 
@@ -37,7 +39,7 @@ def press(
     weights: str | ArrayLike | None = None,
     cov_type: Literal["hessian", "robust"] = "hessian",
     cluster: str | ArrayLike | None = None,
-    family: Literal["gaussian", "poisson"] | None = None,
+    family: Literal["gaussian", "poisson"] | type[NumericFamily] | None = None,
     hidden: Sequence[int] | None = None,
     entropy_penalty: float = 0.0,
     df_penalty: float = 0.0,
@@ -73,7 +75,8 @@ def press(
     cov_type, cluster
         "robust" gives sandwich errors; `cluster`, a column's name or values, cluster-robust ones.
     family
-        None for classes, "gaussian" for numbers, "poisson" for counts.
+        None for classes, "gaussian" for numbers, "poisson" for counts, or your own subclass of
+        `NumericFamily`.
     hidden
         The widths of a neural state map's layers (extra `neural`). The result is then a
         `NeuralResults`, which has no coefficients.
@@ -93,14 +96,10 @@ def press(
     )  # fmt: skip
     request = Request(formula, caller_names(), event, weights, cluster)
     if not is_partitioned(data):
-        return results_of(*fit_formula(request, data, options))
+        return results_of(fit_formula(request, data, options))
     from pressglm.distributed.reading import read_partitions
 
-    spec, rows = read_partitions(under(request, options), data, options)
-    problem = pose_rows(spec, rows)
-    results: PressResults = results_of(spec, fit_or_warn(problem, options), None)
-    results._problem = problem
-    return results
+    return results_of(fit_rows(*read_partitions(under(request, options), data, options), None))
 
 
 def press_bayes(
@@ -128,6 +127,8 @@ def press_bayes(
 
     Parameters
     ----------
+    formula, data, J, standardize, event, weights, seed, n_jobs, progress
+        As in `press`, but J must be a number.
     draws, chains, warmup, target_accept
         Kept draws of each chain, chains, adaptation steps, and NUTS's target acceptance rate.
     prior_scale
@@ -137,8 +138,6 @@ def press_bayes(
     ordering
         "relabel" samples unordered states and orders each draw. "stick" samples the
         stick-breaking form of eq. 22, which is the same posterior and mixes worse.
-
-    The other options are those of `press`.
     """
     check_keywords("press_bayes", unknown, list(inspect.signature(press_bayes).parameters)[:-1])
     check_whole("J", J, 1)
@@ -150,18 +149,17 @@ def press_bayes(
     settings = Settings(
         draws, chains, warmup, target_accept, ordering, intercept_scale, state_prior
     )
-    return BayesResults._of(
-        Request(formula, caller_names(), event, weights), data, options, settings
-    )
+    request = Request(formula, caller_names(), event, weights)
+    return BayesResults(sample_formula(request, data, options, settings))
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` wrote. No code in the file is run."""
+    """Open a model that `save` wrote, in this release or an earlier one. No code in it is run.
 
-    def build(saved: dict[str, Any]) -> Results:
-        kind = BY_NAME[saved["results"]]
-        results = kind(*schema.decode(saved), None)
-        results._restore(saved["kept"])
-        return results
-
-    return file.read(path, build)
+    Parameters
+    ----------
+    path
+        The file.
+    """
+    spec, fit, kept = file.read(path, schema.decode)
+    return results_of(Fitted(spec, fit, Optimum(fit, kept) if isinstance(kept, Findings) else kept))

@@ -39,6 +39,21 @@ def softmax(logits: Array, axis: int) -> Array:
     return logits
 
 
+def mixed(table: Array, weights: Array) -> Array:
+    """Eq. 7: the mean (..., K, n) of each state's `table` (..., J, K, n) under `weights`.
+
+    A table that all rows share has n = 1.
+    """
+    if table.shape[-1] == 1:
+        return table[..., 0].swapaxes(-1, -2) @ weights
+    return np.einsum("...jkn,...jn->...kn", table, weights)
+
+
+def cuts(n: int, step: int) -> list[slice]:
+    """Slices that cover n rows, `step` at a time."""
+    return [slice(start, start + step) for start in range(0, n, step)]
+
+
 def diagonal(matrices: Array) -> Array:
     """A writable view of the diagonals of a stack of square matrices."""
     view: Array = np.einsum("...ii->...i", matrices)

@@ -12,8 +12,8 @@ from pressglm.errors import require
 
 require("jax", "neural")
 
-import jax  # noqa: E402
-import jax.numpy as jnp  # noqa: E402
+import jax
+import jax.numpy as jnp
 
 
 def class_probs(logits: Any, state_logits: Any) -> jax.Array:

@@ -8,24 +8,30 @@ import numpy as np
 
 from pressglm import limits
 from pressglm.arrays import Array
-from pressglm.errors import PressError, check_choice, require
+from pressglm.docstrings import documented
+from pressglm.errors import PressError, require
 from pressglm.fitting.estimate import categorical_family, numeric_family
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.formula.plain import scaled_array
-from pressglm.formula.response import check_counts
 from pressglm.formula.selection import checked_weights, nothing_usable
 from pressglm.formula.spread import spread_of
 from pressglm.matrix import Matrix
-from pressglm.model.families import Family
-from pressglm.model.rows import Block, Rows
+from pressglm.model.family import Family
+from pressglm.model.rows import Rows
 from pressglm.specification import fit_or_warn, state_names
 
 require("sklearn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin  # noqa: E402
-from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    OneToOneFeatureMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 _ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 
@@ -56,20 +62,28 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.state_probs, self.standardize, self.seed = state_probs, standardize, seed
         self.hidden, self.n_jobs, self.progress = hidden, n_jobs, progress
 
+    @documented
     def transform(self, X: Any) -> Array:
         """The state weights, (rows, J)."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ARRAYS)
-        rows = Rows(Matrix(X), np.ones(X.shape[0]), np.ones(X.shape[0]), self.n_jobs)
+        rows = Rows(x=Matrix(X), weight=np.ones(X.shape[0]), n_jobs=self.n_jobs)
 
-        def weights(block: Block) -> Array:
+        def weights(block: Rows) -> Array:
             x = self._scaling.apply(block.x.values)
-            return self._model.mixture.weights(self._model.theta, Block.of(x)).T
+            return self._model.mixture.weights(self._model.theta, Rows.of(x)).T
 
         return np.vstack(list(rows.each(weights)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        check_is_fitted(self)
+        """The states' names.
+
+        Parameters
+        ----------
+        input_features
+            The names of the features of the fit, which are only checked.
+        """
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return np.array(state_names(self.J_), dtype=object)
 
     def _fit(self, X: Any, y: Array, weight: Array, family: Family, options: Options) -> None:
@@ -77,10 +91,8 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
         x, self._scaling = scaled_array(X, weight, options.n_jobs)
         unit = np.ones(x.width) if options.standardize else self._scaling.units
-        columns, rows = (
-            Columns(np.arange(-1, x.width - 1), unit),
-            Rows(x, y, weight, options.n_jobs),
-        )
+        columns = Columns(np.arange(-1, x.width - 1), unit)
+        rows = Rows(x=x, y=y, weight=weight, n_jobs=options.n_jobs)
         fit = fit_or_warn(Problem(rows, family, columns, options.seed, options.kernel), options)
         for stale in ("intercept_", "coef_"):
             self.__dict__.pop(stale, None)
@@ -98,8 +110,9 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
     """A PRESS classifier. `state_probs_` (J, classes) holds each state's class probabilities."""
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` counts how often each row occurs."""
+        """Fit the model."""
         options = Options(**self.get_params())
         X, y = validate_data(self, X, y, **_ARRAYS)
         check_classification_targets(y)
@@ -119,10 +132,14 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
         self.state_probs_[:, present] = self._model.means
         return self
 
+    @documented
     def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`."""
         return np.asarray(self.transform(X)) @ self.state_probs_
 
+    @documented
     def predict(self, X: Any) -> Array:
+        """The likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
@@ -137,7 +154,7 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         self,
         J: int | str = "auto",
         *,
-        family: str = "gaussian",
+        family: Any = "gaussian",
         prior_scale: float | str = "auto",
         l1: float | str | None = None,
         l2: float | str | None = None,
@@ -151,20 +168,23 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         self.standardize, self.hidden, self.seed = standardize, hidden, seed
         self.n_jobs, self.progress = n_jobs, progress
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`sample_weight` counts how often each row occurs."""
-        check_choice("family", self.family, ("gaussian", "poisson"))
+        """Fit the model."""
         options = Options(**self.get_params())
+        if options.numeric is None:
+            raise PressError("family must name a distribution. For classes, use PressClassifier.")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_ARRAYS)
         y, weight = y.astype(float), _weights(sample_weight, len(y))
-        if self.family == "poisson":
-            check_counts(y, "y")
+        options.numeric.check(y, "y")
         spread = spread_of(y[weight > 0, None], weight[weight > 0])
         self._fit(X, y, weight, numeric_family(spread.mean[0], spread.sd[0], options), options)
         self.state_means_ = self._model.means[:, 0]
         return self
 
+    @documented
     def predict(self, X: Any) -> Array:
+        """The mean."""
         return np.asarray(self.transform(X)) @ self.state_means_
 
 

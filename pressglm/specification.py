@@ -1,6 +1,4 @@
-"""Where the formula layer meets the fit: a sample as a problem, and what describes
-it afterwards.
-"""
+"""Where the formula layer meets the fit: rows as a problem, and what describes them later."""
 
 from __future__ import annotations
 
@@ -17,8 +15,8 @@ from pressglm.formula.census import Census
 from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
 from pressglm.formula.sample import Request, Sample, read_sample
-from pressglm.model.families import Family
-from pressglm.model.rows import Rows, Source
+from pressglm.model.family import Family
+from pressglm.model.rows import Source
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +30,10 @@ class Specification:
     options: Options
 
 
-def fit_formula(
-    request: Request, data: object, options: Options
-) -> tuple[Specification, Fit, Sample]:
-    """Read the data and fit the model."""
-    spec, sample = specify(request, data, options)
-    return spec, fit_or_warn(pose(spec, sample), options), sample
-
-
 def specify(request: Request, data: object, options: Options) -> tuple[Specification, Sample]:
     sample = read_sample(under(request, options), data)
-    return Specification(
-        request.formula, sample.design, sample.response, sample.census, options
-    ), sample
+    spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
+    return spec, sample
 
 
 def fit_or_warn(problem: Problem, options: Options) -> Fit:
@@ -59,27 +48,26 @@ def fit_or_warn(problem: Problem, options: Options) -> Fit:
 
 def under(request: Request, options: Options) -> Request:
     """The request with what the options imply for the design."""
-    return replace(request, family=options.family, one_hot=_one_hot(options), n_jobs=options.n_jobs)
+    return replace(
+        request, family=options.numeric, one_hot=_one_hot(options), n_jobs=options.n_jobs
+    )
 
 
-def pose(spec: Specification, sample: Sample) -> Problem:
-    """The problem of fitting a sample."""
-    rows = Rows(sample.x, sample.y, sample.weight, spec.options.n_jobs)
-    return replace(pose_rows(spec, rows), clusters=sample.clusters)
-
-
-def pose_rows(spec: Specification, rows: Source) -> Problem:
-    design, response, census, options = spec.design, spec.response, spec.census, spec.options
+def pose(spec: Specification, rows: Source) -> Problem:
+    """The problem of fitting some rows."""
+    design, options = spec.design, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
-    family: Family
-    if census.mean is None or census.sd is None:
-        family = categorical_family(
-            np.array(census.class_counts), response.classes, response.event, options
-        )
-    else:
-        family = numeric_family(census.mean, census.sd, options)
-    return Problem(rows, family, columns, options.seed, options.kernel)
+    robust = options.cov_type == "robust"
+    return Problem(rows, family_of(spec), columns, options.seed, options.kernel, robust)
+
+
+def family_of(spec: Specification) -> Family:
+    response, census = spec.response, spec.census
+    if census.mean is not None and census.sd is not None:
+        return numeric_family(census.mean, census.sd, spec.options)
+    counts = np.array(census.class_counts)
+    return categorical_family(counts, response.classes, response.event, spec.options)
 
 
 def _one_hot(options: Options) -> int:

@@ -6,11 +6,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pressglm import press
+from pressglm.matrix import Matrix
+from pressglm.model.rows import Rows
 
 
 def logistic(formula, data, classes=2, **options):
     """The special case that is (multinomial) logistic regression."""
     return press(formula, data, J=classes, state_probs=np.eye(classes), l1=0, l2=0, **options)
+
+
+def rows_of(x, y, weight, **more):
+    return Rows(x=Matrix(x), y=y, weight=weight, **more)
 
 
 def gradient(function, x, h=1e-5):

@@ -29,7 +29,7 @@ def frame():
 
 
 def assert_same(ours, theirs):
-    assert isinstance(ours._problem.rows, PartitionedRows)
+    assert isinstance(ours._model.inference.findings.problem.rows, PartitionedRows)
     assert list(ours.params.index) == list(theirs.params.index)
     assert_allclose(ours.params, theirs.params, atol=1e-5)
     assert_allclose(ours.bse, theirs.bse, atol=1e-5)
@@ -75,7 +75,7 @@ def test_few_distinct_rows_are_merged_and_fitted_here(cohort, monkeypatch):
         cohort.assign(tumor_size=cohort.tumor_size // 2),
     )
     res = press(formula, dd.from_pandas(cohort, npartitions=3), J=3)
-    assert res._rows.n_rows == 16
+    assert res._model.inference.findings.objective.rows.n_rows == 16
     assert_allclose(res.params, press(formula, cohort, J=3).params, atol=1e-6)
 
 

@@ -1,5 +1,6 @@
 """The README, the docs and the vignettes run, and name everything that is public."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -10,6 +11,12 @@ import pytest
 from helpers import require_data
 
 import pressglm
+from pressglm.inference.smoother import Smoother
+from pressglm.report.summary import Summary
+from pressglm.results import classes
+from pressglm.results.predicting import Prediction
+from pressglm.results.validation import Validation
+from pressglm.sklearn import PressClassifier, PressRegressor
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -17,8 +24,52 @@ VIGNETTES = sorted(path.stem for path in ROOT.glob("vignettes/*.py") if path.ste
 NEEDS = {"bayes": "ThoraricSurgery.arff", "surgery": "ThoraricSurgery.arff", "mnist": "mnist.npz"}
 
 
+RELEASED = "8929f92"
+RELEASED_PAGES = "bayes formulas inference large model neural numeric reports saving".split()
+
+
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    text = page if isinstance(page, str) else page.read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in RELEASED_PAGES)])
+def test_the_code_in_the_released_docs_still_runs(page, tmp_path, monkeypatch, capsys):
+    shown = subprocess.run(["git", "show", f"{RELEASED}:{page}"], cwd=ROOT, capture_output=True)
+    if shown.returncode:
+        pytest.skip("this copy has no git history")
+    monkeypatch.chdir(tmp_path)
+    plt.switch_backend("agg")
+    exec("\n".join(blocks(shown.stdout.decode(), "python")), {"__name__": "__main__"})
+    plt.close("all")
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "owner",
+    [
+        pressglm,
+        pressglm.datasets,
+        *classes.Results.__subclasses__(),
+        *classes.LinearResults.__subclasses__(),
+        Prediction,
+        Validation,
+        Summary,
+        Smoother,
+        PressClassifier,
+        PressRegressor,
+    ],
+)
+def test_help_describes_every_parameter(owner):
+    for name, member in inspect.getmembers(owner, inspect.isfunction):
+        if name[0] != "_" and member.__module__.startswith("pressglm") and "set_" not in name:
+            text = inspect.getdoc(member)
+            lines = text.partition("Parameters\n---")[2].splitlines()
+            described = {word for line in lines for word in line.split(", ")}
+            assert set(inspect.signature(member).parameters) - {"self", "unknown"} <= described, (
+                name
+            )
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,13 @@ from pressglm.arrays import Array
 from pressglm.bayes.posterior import Posterior
 from pressglm.errors import PressError, require
 from pressglm.formula.columns import Coded
-from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows
 
 _REPLICATES = 1000
 
 
 def to_arviz(
-    mixture: Mixture,
-    posterior: Posterior,
-    draws: dict[str, Array],
-    coords: dict[str, Any],
-    rows: Rows | None,
+    posterior: Posterior, draws: dict[str, Array], coords: dict[str, Any], rows: Rows | None
 ) -> Any:
     """An `InferenceData` on ArviZ 0, and a `DataTree` on ArviZ 1."""
     arviz = require("arviz", "bayes")
@@ -32,14 +28,14 @@ def to_arviz(
     if rows is not None:
         each = np.repeat(np.arange(rows.n_rows), _whole(rows.weight))
         limits.check(
-            len(each) * len(posterior.flat),
+            len(each) * len(posterior.thetas),
             limits.DENSE_CELLS // 4,
             "Draws times observations",
             "Use fewer draws.",
         )
         logs = [
-            np.concatenate([mixture.posterior(t[None], b)[2][0] for b in rows.blocks])
-            for t in posterior.flat
+            np.concatenate([posterior.mixture.posterior(t[None], b)[2][0] for b in rows.blocks])
+            for t in posterior.thetas
         ]
         groups["log_likelihood"] = {
             "y": np.array(logs)[:, each].reshape(*posterior.scales.shape, -1)
@@ -70,10 +66,11 @@ def loo(models: Sequence[Any]) -> pd.DataFrame:
 
 
 def predictive_counts(
-    mixture: Mixture, posterior: Posterior, rows: Rows, groups: Coded, alpha: float, seed: int
+    posterior: Posterior, rows: Rows, groups: Coded, alpha: float, seed: int
 ) -> pd.DataFrame:
     """A row for each group and class."""
-    rng, k, trials = np.random.default_rng(seed), mixture.family.fewest_states, _whole(rows.weight)
+    rng, mixture = np.random.default_rng(seed), posterior.mixture
+    k, rows = len(mixture.family.classes), replace(rows, weight=_whole(rows.weight))
 
     def counts(source: Array, y: Array, weight: Array) -> Array:
         group = groups.codes[source].astype(np.intp)
@@ -81,9 +78,9 @@ def predictive_counts(
 
     def replicate(theta: Array) -> Array:
         weights = np.hstack([mixture.weights(theta, block) for block in rows.blocks])
-        return counts(*mixture.family.simulate(mixture.phi(theta), weights, trials, rng))
+        return counts(*mixture.family.simulate(mixture.phi(theta), weights, rows, rng))
 
-    flat = posterior.flat
+    flat = posterior.thetas
     simulated = np.array([replicate(theta) for theta in flat[:: max(1, len(flat) // _REPLICATES)]])
     observed = counts(np.arange(rows.n_rows), rows.y, rows.weight)
     low, high = np.quantile(simulated, [alpha / 2, 1 - alpha / 2], axis=0)

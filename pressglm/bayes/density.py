@@ -98,9 +98,7 @@ class Density:
         return -total
 
     def start(self, free: Array, probs: Array, scale: float, data: Data) -> Array:
-        """A vector for contrasts `free` (J - 1, p) and class probabilities (J, K), in
-        their order.
-        """
+        """A vector for contrasts `free` (J - 1, p) and ordered class probabilities (J, K)."""
         logs = np.r_[np.log(scale), np.zeros(self.n_terms)] if self.n_terms else np.empty(0)
         sd = data.sd * (np.where(data.term < 0, 1, scale) if self.n_terms else 1)
         probs = 0.96 * probs + 0.04 / self.n_classes

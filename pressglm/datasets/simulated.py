@@ -20,6 +20,11 @@ def simulate_surgery(n: int = 2000, seed: int = 0) -> pd.DataFrame:
     `died` follows a three-state PRESS model in `tumor_size` (in cm) and `smoking` (0/1). `age`
     has no effect. The frame's `attrs` hold `simulated=True` and the truth: `params` (a list over
     the states for each design column) and `state_risks`.
+
+    Parameters
+    ----------
+    n, seed
+        The number of patients, and the seed of the random draws.
     """
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(

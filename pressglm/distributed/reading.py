@@ -94,12 +94,12 @@ class _Reader:
         rows, y, values = self._values(frame)
         raw = fitted_matrix(products, values, len(y))
         tally = self.register.tally(len(frame), rows, y, values)
-        distinct = Rows(raw, y, rows.weight, 1).merged().n_rows
+        distinct = Rows(x=raw, y=y, weight=rows.weight, n_jobs=1).merged().n_rows
         return profile_of(raw, rows.weight, n_used, number), tally, distinct
 
     def build(self, design: Design, frame: pd.DataFrame, start: int) -> Rows:
         rows, y, values = self._values(frame)
-        return Rows(design.matrix(values, len(y)), y, rows.weight, 1, start)
+        return Rows(x=design.matrix(values, len(y)), y=y, weight=rows.weight, start=start, n_jobs=1)
 
     def _values(self, frame: pd.DataFrame) -> tuple[Selection, Array, list[Array]]:
         assert self.register is not None

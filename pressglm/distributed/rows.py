@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from dask import base
 from dask.delayed import delayed
 
-from pressglm.model.rows import Block, Rows, Source, Sums, add_up
+from pressglm.model.rows import Rows, Source, Sums, add_up
 from pressglm.parallel import one_blas_thread, tick
 
 T = TypeVar("T")
@@ -27,18 +27,14 @@ class PartitionedRows(Source):
     """`parts` are delayed `Rows`. Dask keeps their recipes, so a lost one is built again."""
 
     parts: Sequence[Any]
-    shape: tuple[int, int]
+    size: tuple[int, int]
     weight: float
     sparse: bool
     n_jobs: int | None
 
     @property
-    def n_rows(self) -> int:
-        return self.shape[0]
-
-    @property
-    def n_columns(self) -> int:
-        return self.shape[1]
+    def shape(self) -> tuple[int, int]:
+        return self.size
 
     @property
     def is_sparse(self) -> bool:
@@ -48,15 +44,12 @@ class PartitionedRows(Source):
     def nobs(self) -> float:
         return self.weight
 
-    def each(self, function: Callable[[Block], T]) -> list[T]:
+    def each(self, function: Callable[[Rows], T]) -> list[T]:
         return [item for items in compute(partial(_each, function), self.parts) for item in items]
 
-    def total(self, sums: Callable[[Block], Sums]) -> Sums:
+    def total(self, sums: Callable[[Rows], Sums]) -> Sums:
         tick()
         return add_up(compute(partial(_total, sums), self.parts))
-
-    def merged(self) -> Source:
-        return self
 
 
 def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
@@ -64,9 +57,9 @@ def _on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
         return function(*arguments)
 
 
-def _each(function: Callable[[Block], T], rows: Rows) -> list[T]:
+def _each(function: Callable[[Rows], T], rows: Rows) -> list[T]:
     return list(rows.each(function))
 
 
-def _total(sums: Callable[[Block], Sums], rows: Rows) -> Sums:
+def _total(sums: Callable[[Rows], Sums], rows: Rows) -> Sums:
     return rows.total(sums)

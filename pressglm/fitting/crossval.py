@@ -9,9 +9,8 @@ import numpy as np
 
 from pressglm.arrays import Array
 from pressglm.fitting.elastic import Net, Point, settle_sizes, solve
-from pressglm.fitting.folds import fold_weights
-from pressglm.fitting.gaussian import fit_given_scale
 from pressglm.fitting.problem import Elastic, Fit, Problem, Search
+from pressglm.fitting.search import fit_given_scale
 from pressglm.parallel import map_threads
 
 FOLDS = 5
@@ -64,7 +63,7 @@ class Walker:
             ).largest_l1()
         point, columns = self.point, self.net.problem.columns
         slope = self.net.smooth(point, 1)[1][: point.coef.size].reshape(point.coef.shape)
-        slope = slope * columns.unit * (columns.group >= 0)
+        slope = slope * columns.unit * columns.is_slope
         each = [
             ((own - slope).max(axis=1) / (size + point.sizes)).max()
             for own, size in zip(slope, point.sizes, strict=True)
@@ -76,7 +75,7 @@ class Walker:
         tol = max(TOLERANCE, 0.01 * l1, min(1e-4, 0.01 * l2))
         # On the way, the sizes lag one step behind.
         point = solve(net, replace(self.point, sizes=net.sizes(self.point)), tol)
-        stuck = net.problem.kernel and not point.coef[:, net.problem.columns.group >= 0].any()
+        stuck = net.problem.kernel and not point.coef[:, net.problem.columns.is_slope].any()
         if self.guide is not None and (last or stuck or self.steps % _GUIDE_EVERY == 0):
             other = solve(net, replace(self.guide, sizes=net.sizes(self.guide)), tol)
             other = solve(net, replace(other, sizes=net.sizes(other)), tol)
@@ -134,8 +133,8 @@ def _grids(
 def _cross_validate(
     problem: Problem, n_states: int, grids: Iterator[list[tuple[float, float]]]
 ) -> dict[str, list[float]]:
-    held = fold_weights(problem, FOLDS, problem.seed)
-    rows = problem.in_memory("Cross-validation")
+    held = problem.sampling.folds(FOLDS, problem.seed)
+    rows = problem.rows.in_memory("Cross-validation")
     n_jobs = rows.n_jobs if rows.n_rows * rows.n_columns > _WORTH_THREADS else 1
     tests = [problem.reweighted(weight).rows for weight in held]
     starts = [Walker.start(problem.reweighted(rows.weight - weight), n_states) for weight in held]
@@ -150,7 +149,7 @@ def _cross_validate(
                 point, objective = walkers[k].advance(l1, l2), walkers[k].net.objective
                 theta = objective.full(objective.mixture.pack(point.coef, point.phi))
                 (loss,) = tests[k].total(lambda b: objective.full_mixture.loss(theta[None], b, 0))
-                used = point.coef[:, problem.columns.group >= 0].any(axis=0).sum()
+                used = point.coef[:, problem.columns.is_slope].any(axis=0).sum()
                 return np.array([loss[0] / tests[k].nobs, used])
 
             losses, used = np.array(list(map_threads(score, range(FOLDS), n_jobs))).T

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pressglm import limits
 from pressglm.arrays import Array, contrasts, diagonal
 from pressglm.fitting.problem import INTERCEPT_SD, Problem
 from pressglm.fitting.proximal import minimize_quadratic, shrink
@@ -20,7 +21,6 @@ SAME_SIZES = 1e-6
 
 _SPARE_STATE_SD = 1.0
 _SIZE_STEPS = 25
-_MOST_NEWTON_PARAMETERS = 600
 _FEWEST_NEW_COLUMNS = 20
 _ROUNDS, _NEWTON_STEPS, _GRADIENT_STEPS = 40, 60, 500
 
@@ -54,7 +54,7 @@ class Net:
         """Free states get a prior on the intercepts, tighter if there are spare ones to lose."""
         mixture = self.objective.full_mixture
         sd = _SPARE_STATE_SD if mixture.n_states > mixture.family.fewest_states else INTERCEPT_SD
-        return (self.problem.columns.group < 0) * (sd**-2 if mixture.family.n_params else 0.0)
+        return self.problem.columns.is_intercept * (sd**-2 if mixture.family.n_params else 0.0)
 
     def on(self, columns: Array) -> Net:
         problem = self.problem.on(columns)
@@ -65,7 +65,7 @@ class Net:
     def weights(self, sizes: Array) -> tuple[Array, Array]:
         """Each coefficient's l1 weight and ridge curvature (J, p), per observation."""
         columns = self.problem.columns
-        per_unit = (columns.group >= 0) / columns.unit
+        per_unit = columns.is_slope / columns.unit
         return np.outer(self.l1 * sizes, per_unit), np.outer(2 * self.l2 * sizes, per_unit**2)
 
     def sizes(self, point: Point) -> Array:
@@ -100,9 +100,9 @@ class Net:
     def _expand(self, array: Array) -> Array:
         """The first axis, from contrasts to states."""
         mixture, rest = self.objective.mixture, array.shape[1:]
-        in_contrasts = array[: mixture.n_coef].reshape(mixture.n_states - 1, -1)
+        in_contrasts = array[mixture.membership.at].reshape(mixture.n_states - 1, -1)
         in_states = (contrasts(mixture.n_states) @ in_contrasts).reshape(-1, *rest)
-        return np.concatenate([in_states, array[mixture.n_coef :]])
+        return np.concatenate([in_states, array[mixture.states.at]])
 
 
 def settle_sizes(net: Net, point: Point, tol: float) -> Point:
@@ -135,11 +135,11 @@ def solve(net: Net, point: Point, tol: float) -> Point:
         each, worst = net.violations(point, gradient)
         if worst < tol or not left:
             break
-        working = point.coef.any(axis=0) | (net.problem.columns.group < 0) | (net.l1 == 0)
+        working = point.coef.any(axis=0) | net.problem.columns.is_intercept | (net.l1 == 0)
         new = np.argsort(-each * ~working)[: max(_FEWEST_NEW_COLUMNS, working.sum() // 2)]
         working[new[each[new] > 0]] = True
         columns = np.flatnonzero(working)
-        few = len(columns) * (len(point.coef) - 1) <= _MOST_NEWTON_PARAMETERS
+        few = len(columns) * (len(point.coef) - 1) <= limits.NEWTON_PARAMETERS
         part = replace(point, coef=point.coef[:, columns].copy())
         part = (_newton if few else _accelerated)(net.on(columns), part, tol / 2)
         point = replace(part, coef=np.zeros_like(point.coef))

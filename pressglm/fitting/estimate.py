@@ -14,24 +14,21 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, require
 from pressglm.fitting.crossval import fit_elastic
-from pressglm.fitting.gaussian import (
+from pressglm.fitting.options import Options, is_number, is_word
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.search import (
     checked_for_flatness,
     finish,
     fit_chosen_scale,
     fit_given_scale,
     fit_unpenalized,
 )
-from pressglm.fitting.options import Options, is_number, is_word
-from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states
 from pressglm.fitting.tall import fit_tall, is_tall
 from pressglm.fitting.wide import fit_wide
-from pressglm.model.families import Categorical, FixedCategorical
-from pressglm.model.numeric import NUMERIC, Numeric
+from pressglm.model.categorical import PSEUDO_ROWS, Categorical, FixedCategorical
+from pressglm.model.numeric import NumericFamily
 from pressglm.parallel import counting_passes, one_blas_thread
-
-PSEUDO_ROWS = 1.0
-MOST_NEWTON_PARAMETERS = 600
 
 
 def categorical_family(
@@ -42,23 +39,24 @@ def categorical_family(
     if isinstance(options.state_probs, str):
         # One state is the null model, which needs no help to exist.
         plain = options.unpenalized or options.J == 1 or options.state_probs == "kernel"
-        return Categorical(shares, 0.0 if plain else PSEUDO_ROWS, event)
+        return Categorical(shares, 0.0 if plain else PSEUDO_ROWS, tuple(classes), event)
     table = _fixed_table(options.state_probs, classes, options.J)
-    return FixedCategorical(shares, 0.0, event, table=table)
+    return FixedCategorical(shares, 0.0, tuple(classes), event, table=table)
 
 
-def numeric_family(mean: float, sd: float, options: Options) -> Numeric:
+def numeric_family(mean: float, sd: float, options: Options) -> NumericFamily:
     """The family of a numeric response with this mean and sd."""
     if not sd > 1e-14 * abs(mean):
         raise PressError(f"The response is {mean:g} in every row, so there is nothing to model.")
-    return NUMERIC[str(options.family)](mean, sd, not (options.unpenalized or options.J == 1))
+    assert options.numeric is not None
+    return options.numeric(mean, sd, not (options.unpenalized or options.J == 1))
 
 
 @one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
-    if problem.clusters is None or not (options.cross_validated or options.hidden):
-        problem = replace(problem, rows=problem.rows.merged(), clusters=None)
+    if not (problem.sampling.n_clusters and (options.cross_validated or options.hidden)):
+        problem = problem.merged()
     family = problem.family
     with counting_passes("fitting", options.progress):
         if options.hidden is not None:
@@ -74,11 +72,8 @@ def default_of(problem: Problem, options: Options) -> tuple[Problem, Options]:
     """The same model under the default estimator: free states and the Gaussian prior."""
     if isinstance(options.state_probs, str):
         options = replace(options, state_probs="free")
-        if isinstance(problem.family, Categorical):
-            problem = replace(problem, family=replace(problem.family, pseudo_rows=PSEUDO_ROWS))
-    if isinstance(problem.family, Numeric):
-        problem = replace(problem, family=replace(problem.family, has_prior=True))
-    return replace(problem, kernel=False), replace(options, l1=None, l2=None)
+    problem = replace(problem, family=problem.family.with_prior(), kernel=False)
+    return problem, replace(options, l1=None, l2=None)
 
 
 def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
@@ -86,26 +81,19 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
     limits.check(
         objective.mixture.n_params, limits.PARAMETERS, "The number of parameters", "Lower J."
     )
-    sloped = n_states > 1 and problem.columns.group.max() >= 0
+    sloped = n_states > 1 and bool(problem.columns.is_slope.any())
     if options.elastic and not options.unpenalized and sloped:
         return fit_elastic(problem, n_states, options.l1 or 0.0, options.l2 or 0.0)
     tunes = is_word(options.prior_scale, "auto") and not options.unpenalized and sloped
-    scale = (
-        None
-        if options.unpenalized
-        else float(options.prior_scale if is_number(options.prior_scale) else 1)
-    )
-    if objective.mixture.n_params > MOST_NEWTON_PARAMETERS and scale is not None:
+    given = float(options.prior_scale if is_number(options.prior_scale) else 1)
+    scale = None if options.unpenalized else given
+    if objective.mixture.n_params > limits.NEWTON_PARAMETERS and scale is not None:
         return fit_wide(problem, n_states, None if tunes else scale)
 
     def fit_small(part: Problem) -> Fit:
-        if scale is not None:
-            return (
-                fit_chosen_scale(part, n_states)
-                if tunes
-                else fit_given_scale(part, n_states, scale)
-            )
-        return fit_unpenalized(part, n_states)
+        if scale is None:
+            return fit_unpenalized(part, n_states)
+        return fit_chosen_scale(part, n_states) if tunes else fit_given_scale(part, n_states, scale)
 
     if scale is None:
         limits.check(
@@ -125,9 +113,7 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
 
 
 def _fit_network(problem: Problem, options: Options) -> Fit:
-    """The layers give the flexibility, so J is not searched: one state a class, or 8
-    for numbers.
-    """
+    """The layers give the flexibility, so J is not searched: one a class, or 8 for numbers."""
     for module in ("jax", "optax"):
         require(module, "neural")
     from pressglm.fitting.neural import fit_neural
@@ -136,7 +122,7 @@ def _fit_network(problem: Problem, options: Options) -> Fit:
     if isinstance(family, FixedCategorical):
         n_states = len(family.table)
     elif is_word(n_states, "auto"):
-        n_states = family.fewest_states if isinstance(family, Categorical) else 8
+        n_states = len(family.classes) or 8
     return fit_neural(problem, int(n_states), options)
 
 
@@ -144,13 +130,12 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     """The default estimator chooses J for all, on the lasso's columns if there are too many."""
     fewest, plain = problem.family.fewest_states, default_of(problem, options)
     first = None
-    if problem.mixture(fewest + 1).n_params > MOST_NEWTON_PARAMETERS:
+    if problem.mixture(fewest + 1).n_params > limits.NEWTON_PARAMETERS:
         first = _fit_with(problem, options, fewest)
         if first.is_lasso:
-            used = np.flatnonzero(first.coef.any(axis=0) | (problem.columns.group < 0))
-            plain = plain[0].on(used), plain[1]
-    most = fewest + MOST_EXTRA_STATES * int(plain[0].columns.group.max(initial=-1) >= 0)
-    while most > fewest and plain[0].mixture(most).n_params > MOST_NEWTON_PARAMETERS:
+            plain = plain[0].on(first.kept_columns(problem.columns)), plain[1]
+    most = fewest + MOST_EXTRA_STATES * int(plain[0].columns.is_slope.any())
+    while most > fewest and plain[0].mixture(most).n_params > limits.NEWTON_PARAMETERS:
         most -= 1
     if first is not None and most == fewest:
         return replace(first, search=replace(first.search, most_states=fewest))
@@ -158,9 +143,7 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     if not (options.elastic or problem.kernel):
         return chosen
     n_states = chosen.mixture.n_states
-    fit = (
-        first if first is not None and n_states == fewest else _fit_with(problem, options, n_states)
-    )
+    fit = first if first and n_states == fewest else _fit_with(problem, options, n_states)
     path = fit.search.path if options.cross_validated else chosen.search.path
     return replace(
         fit, search=replace(fit.search, path=path, most_states=chosen.search.most_states)

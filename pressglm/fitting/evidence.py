@@ -43,8 +43,8 @@ def log_evidence(objective: Objective, solution: Solution, penalty: Array) -> Ar
     """Laplace's approximation to the log marginal likelihood at each optimum."""
     mixture = objective.mixture
     log_det = np.linalg.slogdet(curvature(objective, solution.theta, penalty))[1]
-    log_prior = np.log(penalty[..., : mixture.n_coef]).sum(axis=-1)
-    free = mixture.n_params - mixture.n_coef
+    log_prior = np.log(penalty[..., mixture.membership.at]).sum(axis=-1)
+    free = mixture.states.size
     evidence: Array = (log_prior - log_det + free * np.log(2 * np.pi)) / 2 - solution.value
     return evidence
 
@@ -95,7 +95,7 @@ def adapt_terms(
     are strong, it falls, and holds the others nearer zero.
     """
     mixture, group = objective.mixture, np.maximum(columns.group, 0)
-    slopes = columns.group >= 0
+    slopes = columns.is_slope
     precision, terms = columns.precision(scale), np.unique(group[slopes])
     for _ in range(_STUDENT_STEPS):
         penalty = mixture.spread(precision[None])
@@ -103,7 +103,7 @@ def adapt_terms(
         if covariance is None:
             break
         variance, square = (
-            values[: mixture.n_coef].reshape(-1, mixture.n_columns).sum(axis=0)
+            mixture.membership.of(values).sum(axis=0)
             for values in (covariance.diagonal(), solution.theta[0] ** 2)
         )
         determined = np.bincount(group, slopes * (mixture.n_states - 1 - variance * precision))

@@ -16,22 +16,18 @@ import numpy as np
 import optax
 
 from pressglm import limits
-from pressglm.arrays import Array, contrasts
-from pressglm.fitting.folds import fold_weights
+from pressglm.arrays import Array
 from pressglm.fitting.options import Options, is_number
 from pressglm.fitting.problem import Fit, Problem, Search
-from pressglm.jax import gaussian_log_density, mix_logs, poisson_log_density
-from pressglm.model.families import Categorical, Family
+from pressglm.jax import mix_logs
+from pressglm.model.family import Family
 from pressglm.model.network import Network, forward
-from pressglm.model.numeric import Gaussian, Numeric
-from pressglm.model.rows import Block
 from pressglm.parallel import tick
 
 _RATE, _DECAY, _CUT, _CUTS = 4e-3, 0.03, 0.25, 3
 _STATE_PACE = 10.0  # The few state parameters have much further to go than any one weight.
 _BATCH, _FEWEST_STEPS, _MOST_STEPS = 256, 50, 250
 _PATIENCE, _MOST_CHECKS, _PROGRESS = 3, 200, 1e-4
-_LEAST_LOG_SD = np.log(0.02)  # Keeps a Gaussian state from collapsing onto tied values.
 _FOLDS, _MOST_HELD_ROWS = 10, 10_000
 
 
@@ -47,17 +43,13 @@ class Loss:
     def fit(self, params: Any, x: Any, y: Any, weight: Any) -> tuple[Any, Any]:
         (first, bias), *rest = params["layers"]
         logits = forward(first @ x.T + bias[:, None], rest)
-        return -weight @ mix_logs(
-            logits, self._log_densities(self.phi(params), y)
-        ) / weight.sum(), logits
+        logs = mix_logs(logits, self.family.traced_density(self.phi(params), y))
+        return -weight @ logs / weight.sum(), logits
 
     def total(self, params: Any, x: Any, y: Any, weight: Any) -> Any:
         value, logits = self.fit(params, x, y, weight)
-        options, share, first = (
-            self.options,
-            weight / weight.sum(),
-            params["layers"][0][0] * self.slopes,
-        )
+        options, share = self.options, weight / weight.sum()
+        first = params["layers"][0][0] * self.slopes
         ridge = options.l2 or (
             0.5 / (self.nobs * options.prior_scale**2) if is_number(options.prior_scale) else 0
         )
@@ -71,53 +63,32 @@ class Loss:
         return value + options.df_penalty * (w**2 @ share / (w @ share + 1e-9)).sum()
 
     def phi(self, params: Any) -> Any:
-        return _STATE_PACE * params["phi"]
-
-    def _log_densities(self, phi: Any, y: Any) -> Any:
-        """(J, n). A numeric y comes relative to the family's own mean and sd."""
-        family = self.family
-        if isinstance(family, Categorical):
-            k = len(family.shares)
-            logs = (
-                np.log(family.probs(np.empty(phi.shape)) + 1e-30)
-                if not family.n_params
-                else jax.nn.log_softmax(phi @ contrasts(k).T)
-            )
-            return logs @ jax.nn.one_hot(y.astype(jnp.int32), k).T
-        if isinstance(family, Gaussian):
-            return gaussian_log_density(phi[:, :1], jnp.maximum(phi[:, 1:], _LEAST_LOG_SD), y)
-        assert isinstance(family, Numeric)
-        return poisson_log_density(phi + np.log(family.mean), y)
+        return self.family.bounded(_STATE_PACE * params["phi"])
 
 
 def fit_neural(problem: Problem, n_states: int, options: Options) -> Fit:
-    rows, family, rng = (
-        problem.in_memory("hidden="),
-        problem.family,
-        np.random.default_rng(problem.seed),
-    )
+    rows, family = problem.rows.in_memory("hidden="), problem.family
+    rng = np.random.default_rng(problem.seed)
     network = Network(family, n_states, rows.n_columns, tuple(options.hidden))
     limits.check(
         network.n_params, limits.PARAMETERS, "The number of parameters", "Use narrower layers."
     )
-    held = fold_weights(problem, _FOLDS if rows.nobs >= 500 else _FOLDS // 2, problem.seed)[0]
+    held = problem.sampling.folds(_FOLDS if rows.nobs >= 500 else _FOLDS // 2, problem.seed)[0]
     held[np.flatnonzero(held)[_MOST_HELD_ROWS:]] = 0
     kept, unit = np.flatnonzero(rows.weight > held), problem.columns.unit
-    y = (rows.y - family.mean) / family.sd if isinstance(family, Gaussian) else rows.y
+    y = (rows.y - family.origin) / family.unit
 
     def inputs(index: Array, weight: Array) -> tuple[Array, Array, Array]:
         """In the units of the penalty, which the initial weights also assume."""
         x = rows.x.rows(index.ravel()).single(unit).reshape(*index.shape, -1)
         return x, y[index].astype(np.float32), weight[index].astype(np.float32)
 
-    loss = Loss(family, options, (problem.columns.group >= 0).astype(np.float32), rows.nobs)
+    loss = Loss(family, options, (problem.columns.is_slope).astype(np.float32), rows.nobs)
     params = _initial(network, family, rows.subsample(2000).x.single(unit), rng)
     optimizer = optax.adamw(1.0, weight_decay=_DECAY, mask={"layers": True, "phi": False})
     state, check = optimizer.init(params), jax.jit(lambda p, batch: loss.total(p, *batch))
-    train, validation = (
-        jax.jit(partial(_steps, loss, optimizer)),
-        jax.device_put(inputs(np.flatnonzero(held), held)),
-    )
+    train = jax.jit(partial(_steps, loss, optimizer))
+    validation = jax.device_put(inputs(np.flatnonzero(held), held))
     size = min(_BATCH, max(16, len(kept) // 8))
     steps = int(np.clip(len(kept) // size, _FEWEST_STEPS, _MOST_STEPS))
 
@@ -127,12 +98,8 @@ def fit_neural(problem: Problem, n_states: int, options: Options) -> Fit:
         order = np.concatenate(
             [rng.permutation(kept) for _ in range(-(-steps * size // len(kept)))]
         )
-        params, state = train(
-            params,
-            state,
-            inputs(order[: steps * size].reshape(steps, size), rows.weight - held),
-            rate,
-        )
+        batches = inputs(order[: steps * size].reshape(steps, size), rows.weight - held)
+        params, state = train(params, state, batches, rate)
         value = float(check(params, validation))
         tick()
         for name, entry in zip(path, (path["step"][-1] + steps, value, rate), strict=True):
@@ -151,21 +118,10 @@ def fit_neural(problem: Problem, n_states: int, options: Options) -> Fit:
         np.asarray(loss.phi(best_params)),
     ]
     theta = np.concatenate([part.ravel() for part in parts]).astype(float)
-    if isinstance(family, Gaussian):
-        network.phi(theta)[:, 1] = np.maximum(network.phi(theta)[:, 1], _LEAST_LOG_SD)
-        path["log_loss"] = [value + np.log(family.sd) for value in path["log_loss"]]
-
-    def total(block: Block) -> tuple[Array, ...]:
-        return network.loss(theta[None], block, 0)
-
+    path["log_loss"] = [value + np.log(family.unit) for value in path["log_loss"]]
+    lost = float(rows.total(partial(network.loss, theta[None], order=0))[0][0])
     return Fit(
-        network,
-        theta,
-        np.zeros(rows.n_columns),
-        None,
-        float(rows.total(total)[0][0]),
-        cuts > _CUTS,
-        Search(path=path),
+        network, theta, np.zeros(rows.n_columns), None, lost, cuts > _CUTS, Search(path=path)
     )
 
 
@@ -189,9 +145,7 @@ def _steps(loss: Loss, optimizer: Any, params: Any, state: Any, batches: Any, ra
     def step(carry: Any, batch: Any) -> Any:
         params, state = carry
         updates, state = optimizer.update(jax.grad(loss.total)(params, *batch), state, params)
-        return (
-            jax.tree.map(lambda p, u: (p + rate * u).astype(p.dtype), params, updates),
-            state,
-        ), None
+        moved = jax.tree.map(lambda p, u: (p + rate * u).astype(p.dtype), params, updates)
+        return (moved, state), None
 
     return jax.lax.scan(step, (params, state), batches)[0]

@@ -10,6 +10,8 @@ import numpy as np
 
 from pressglm import limits
 from pressglm.errors import PressError, check_choice
+from pressglm.model.distributions import BY_NAME
+from pressglm.model.numeric import NumericFamily
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,7 @@ class Options:
     seed: int = 0
     n_jobs: int | None = None
     progress: bool | str = "auto"
-    family: str | None = None
+    family: Any = None
     hidden: Any = None
     entropy_penalty: float = 0.0
     df_penalty: float = 0.0
@@ -60,7 +62,8 @@ class Options:
         if not isinstance(self.progress, bool) and not is_word(self.progress, "auto"):
             raise PressError(f"progress must be True, False or 'auto', not {self.progress!r}.")
         if self.family is not None:
-            check_choice("family", self.family, ("gaussian", "poisson"))
+            if not (isinstance(self.family, type) and issubclass(self.family, NumericFamily)):
+                check_choice("family", self.family, BY_NAME)
             if not is_word(self.state_probs, "free"):
                 raise PressError(f"state_probs is for classes, not for family={self.family!r}.")
         self._check_network()
@@ -89,6 +92,11 @@ class Options:
         n_jobs = self.n_jobs if n_jobs is None else n_jobs
         progress = self.progress if progress is None else progress
         return replace(self, seed=seed, n_jobs=n_jobs, progress=progress)
+
+    @property
+    def numeric(self) -> type[NumericFamily] | None:
+        """The class that `family` stands for; None for classes."""
+        return BY_NAME.get(self.family, self.family)
 
     @property
     def elastic(self) -> bool:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.errors import PressError
-from pressglm.model.families import Categorical, Family, FixedCategorical
+from pressglm.fitting.sampling import Sampling
+from pressglm.model.family import Family
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Rows, Source
+from pressglm.model.rows import Source
 
 INTERCEPT_SD = 3.0
 
@@ -28,16 +29,24 @@ class Columns:
     group: Array
     unit: Array
 
+    @cached_property
+    def is_intercept(self) -> Array:
+        return self.group < 0
+
+    @cached_property
+    def is_slope(self) -> Array:
+        return self.group >= 0
+
     def precision(self, scale: Array | float) -> Array:
         """The prior precision of each column (..., p), from one scale or one for each column."""
-        return np.where(self.group < 0, INTERCEPT_SD, scale * self.unit) ** -2.0
+        return np.where(self.is_intercept, INTERCEPT_SD, scale * self.unit) ** -2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Rows, a family, and the seed of whatever is random in fitting them.
 
-    `kernel` ties the states to eq. 16. `clusters` stay together in folds.
+    `kernel` ties the states to eq. 16, and `robust` asks for sandwich errors.
     """
 
     rows: Source
@@ -45,45 +54,37 @@ class Problem:
     columns: Columns
     seed: int
     kernel: bool = False
-    clusters: Array | None = None
+    robust: bool = False
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        return Sampling(self.rows, self.family, self.robust)
 
     def mixture(self, n_states: int) -> Mixture:
         return Mixture(self.family, n_states, self.rows.n_columns)
 
     def objective(self, n_states: int) -> Objective:
-        mixture, family = self.mixture(n_states), self.family
-        if not self.kernel:
-            return Objective(mixture, self.rows)
-        assert isinstance(family, Categorical)
-        unused = FixedCategorical(family.shares, 0.0, table=np.tile(family.shares, (n_states, 1)))
-        return KernelObjective(replace(mixture, family=unused), self.rows, family=family)
+        mixture = self.mixture(n_states)
+        return (KernelObjective.of if self.kernel else Objective)(mixture, self.rows)
 
-    def in_memory(self, purpose: str) -> Rows:
-        if not isinstance(self.rows, Rows):
-            raise PressError(
-                f"{purpose} needs the rows in memory. Use a pandas sample of the data."
-            )
-        return self.rows
+    def merged(self) -> Problem:
+        """The same likelihood on fewer rows. Their clusters are lost."""
+        return replace(self, rows=self.rows.merged())
 
     def on(self, columns: Array) -> Problem:
         """The problem with some of its columns, in their order."""
-        rows, own = self.in_memory("The elastic net"), self.columns
+        rows, own = self.rows.in_memory("The elastic net"), self.columns
         kept = Columns(own.group[columns], own.unit[columns])
         return replace(self, rows=replace(rows, x=rows.x.columns(columns)), columns=kept)
 
     def reweighted(self, weight: Array) -> Problem:
         """The problem on the rows that keep some weight."""
         kept = np.flatnonzero(weight > 1e-12 * weight.max())
-        clusters = None if self.clusters is None else self.clusters[kept]
-        rows = self.in_memory("Resampling").taking(kept, weight[kept])
-        return replace(self, rows=rows, clusters=clusters)
+        return replace(self, rows=self.rows.in_memory("Resampling").take(kept, weight=weight[kept]))
 
     def subsample(self, size: int) -> Problem:
         """About `size` rows, with more than their share of a rare class."""
-        boost = None
-        if isinstance(self.family, Categorical):
-            boost = np.maximum(1, 0.2 / (len(self.family.shares) * self.family.shares))
-        return replace(self, rows=self.rows.subsample(size, boost), clusters=None)
+        return replace(self, rows=self.rows.subsample(size, self.family.boost))
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,6 +148,10 @@ class Fit:
         coef = self.mixture.coef(self.theta)
         return coef if self.elastic is None else np.where(self.elastic.zeros, 0.0, coef)
 
+    def kept_columns(self, columns: Columns) -> Array:
+        """The intercept, and the columns that the lasso did not set to zero."""
+        return np.flatnonzero(self.coef.any(axis=0) | columns.is_intercept)
+
     @property
     def phi(self) -> Array:
         return self.mixture.phi(self.theta)
@@ -154,8 +159,7 @@ class Fit:
     @property
     def means(self) -> Array:
         """What each state predicts, (J, K)."""
-        means: Array = self.mixture.family.means(self.phi[None])[0][0]
-        return means
+        return self.mixture.family.means(self.phi)[0][..., 0] + self.mixture.family.origin
 
     @property
     def penalty(self) -> Array:

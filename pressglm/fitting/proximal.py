@@ -64,9 +64,7 @@ def minimize_quadratic(hessian: Array, gradient: Array, start: Array, bound: Arr
 
 
 def support_basis(free: Array) -> tuple[Array, Array]:
-    """Moves within a pattern (J, p) that keep the sums: each raises one entry and
-    lowers another.
-    """
+    """Moves within a pattern (J, p) that keep the sums: each raises one entry and lowers one."""
     lowered = free.argmax(axis=0)
     state, column = (free & (np.arange(len(free))[:, None] != lowered)).nonzero()
     return state * free.shape[1] + column, lowered[column] * free.shape[1] + column

@@ -15,7 +15,7 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.fitting.problem import Problem
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block, Rows, Sums
+from pressglm.model.rows import Rows, Sums
 
 _FIRST_SPREAD = 0.05
 
@@ -25,7 +25,9 @@ def cold_starts(problem: Problem, mixture: Mixture, count: int, batch: int = 0) 
     rng, states = np.random.default_rng([problem.seed, batch]), mixture.n_states
     coef = _directions(problem, count * states, rng).reshape(count, states, -1)
     # Every other start is bolder, and has states of unequal size.
-    coef[1::2] = 2 * coef[1::2] + _intercept(problem) * rng.normal(size=(count // 2, states, 1))
+    coef[1::2] = 2 * coef[1::2] + problem.columns.is_intercept * rng.normal(
+        size=(count // 2, states, 1)
+    )
     coef[0] *= _FIRST_SPREAD
     phi = [mixture.family.start(states, rng if i or batch else None) for i in range(count)]
     return mixture.pack(coef, np.array(phi))
@@ -38,7 +40,7 @@ def split_starts(problem: Problem, mixture: Mixture, theta: Array, count: int, b
     the one that leads away from a third state, which lines the states up from low risk to high.
     """
     rng, states = np.random.default_rng([problem.seed, batch]), mixture.n_states
-    noise, intercept = _directions(problem, count, rng), _intercept(problem)
+    noise, intercept = _directions(problem, count, rng), problem.columns.is_intercept
     sizes = mixture.state_totals(theta, problem.rows)
     by_size = np.argsort(sizes.round(3), kind="stable")
     coef, phi = (
@@ -66,24 +68,19 @@ def class_start(problem: Problem, mixture: Mixture, sample: Rows) -> Array:
     return mixture.pack(coef, mixture.family.sharp_start(states))
 
 
-def _intercept(problem: Problem) -> Array:
-    is_intercept: Array = problem.columns.group < 0
-    return is_intercept
-
-
 def _directions(problem: Problem, count: int, rng: np.random.Generator) -> Array:
     """Random slopes (count, p) whose logits have unit size."""
     rows = problem.rows
     (coef,) = rows.total(partial(_noise, rng.uniform(3, 30, (count, 2))))
     # In a balanced design all rows look alike, and the noise can cancel.
     coef += 1e-9 * rows.nobs * rng.normal(size=coef.shape)
-    coef[:, _intercept(problem)] = 0
+    coef[:, problem.columns.is_intercept] = 0
     (squares,) = rows.total(lambda block: (block.x.project(coef) ** 2 @ block.weight,))
     scaled: Array = coef / np.sqrt(np.where(squares > 0, squares / rows.nobs, 1))[:, None]
     return scaled
 
 
-def _noise(waves: Array, block: Block) -> Sums:
+def _noise(waves: Array, block: Rows) -> Sums:
     """Random frequencies turn a row's length, which no recoding changes, into noise."""
     length = np.sqrt(np.abs(block.x.row_squares()))
     return (block.x.gather(np.sin(waves[:, :1] * length + waves[:, 1:]) * block.weight),)

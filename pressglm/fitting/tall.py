@@ -13,10 +13,10 @@ import numpy as np
 
 from pressglm.arrays import Array, inverse
 from pressglm.fitting.evidence import climb, curvature, log_evidence
-from pressglm.fitting.gaussian import settle
 from pressglm.fitting.newton import Solution, newton
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.quasi_newton import Descent, Preconditioner, lbfgs
+from pressglm.fitting.search import settle
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Sums
 
@@ -103,7 +103,7 @@ def is_pinned(objective: Objective, fit: Fit, information: Array) -> bool:
     if covariance is None:
         return False
     return bool(
-        (covariance * prior).sum(axis=1)[objective.mixture.n_coef :].max(initial=0) < _PRIOR_SHARE
+        (covariance * prior).sum(axis=1)[objective.mixture.states.at].max(initial=0) < _PRIOR_SHARE
     )
 
 

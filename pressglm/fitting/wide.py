@@ -51,7 +51,7 @@ class Spectrum:
 
 
 def spectrum_of(problem: Problem, sample: Rows) -> Spectrum:
-    slopes = np.flatnonzero(problem.columns.group >= 0)
+    slopes = np.flatnonzero(problem.columns.is_slope)
     unit, rows = problem.columns.unit[slopes], problem.rows
     squares = _column_squares(rows)[slopes] * unit**2
     if len(slopes) > _MOST_GRAM_COLUMNS or sample.x.is_sparse:
@@ -145,13 +145,13 @@ def _preconditioner(
     typical = max(float(curvatures.mean()), 1e-3 / mixture.n_states)
     root = 1 / np.sqrt(typical * spectrum.values + scale**-2)
     rest = np.full(mixture.n_params, (typical * nobs + INTERCEPT_SD**-2) ** -0.5)
-    rest[mixture.n_coef :] = (1 + 0.1 * typical * nobs) ** -0.5
+    rest[mixture.states.at] = (1 + 0.1 * typical * nobs) ** -0.5
 
     def apply(vector: Array, back: bool) -> Array:
         out = vector * rest
-        slopes = vector[: mixture.n_coef].reshape(-1, mixture.n_columns)[:, spectrum.slopes]
+        slopes = mixture.membership.of(vector)[:, spectrum.slopes]
         turned = spectrum.turn(slopes, True) * root if back else spectrum.turn(slopes * root)
-        out[: mixture.n_coef].reshape(-1, mixture.n_columns)[:, spectrum.slopes] = turned
+        mixture.membership.of(out)[:, spectrum.slopes] = turned
         return out
 
     return Preconditioner(lambda z: apply(z, False), lambda g: apply(g, True))

@@ -9,7 +9,7 @@ from operator import add
 import numpy as np
 from scipy.linalg import lapack
 
-from pressglm.arrays import Array
+from pressglm.arrays import Array, cuts
 from pressglm.matrix import Matrix
 
 _TOLERANCE = 1e-11
@@ -35,14 +35,14 @@ class Profile:
 
 def profile_of(x: Matrix, weight: Array, n_rows: int, seed: int = 0) -> Profile:
     """The profile of `x`, which holds some or all of `n_rows` rows."""
-    cuts = [slice(i, i + _CHUNK_ROWS) for i in range(0, len(x), _CHUNK_ROWS)]
+    chunks = cuts(len(x), _CHUNK_ROWS)
     if x.width < n_rows and x.width <= _MOST_COLUMNS:
         if type(x) is Matrix and not x.is_sparse:
             return Profile(x.gather(weight), x.values.T @ x.values, True)
-        gram = reduce(add, (part.gram(np.ones(len(part))) for part in map(x.rows, cuts)))
+        gram = reduce(add, (part.gram(np.ones(len(part))) for part in map(x.rows, chunks)))
         return Profile(x.gather(weight), gram, True)
     mix = np.vstack([weight, np.random.default_rng(seed).normal(size=(_SKETCH, len(x)))])
-    both = reduce(add, (x.rows(cut).gather(mix[:, cut]) for cut in cuts))
+    both = reduce(add, (x.rows(cut).gather(mix[:, cut]) for cut in chunks))
     return Profile(both[0], both[1:], False)
 
 

@@ -22,7 +22,6 @@ from pressglm.parallel import map_threads
 
 SPARSE_LEVELS = 64
 
-_WIDE = 600
 _CHUNK_CELLS = 250_000
 
 
@@ -143,7 +142,7 @@ def build(
     )
     # A model this wide is fitted without its Hessian, and then float32 is as good as its inputs.
     single = (
-        width > _WIDE
+        width > limits.NEWTON_PARAMETERS
         and all(v.dtype != np.float64 for v in values)
         and any(v.ndim == 2 for v in values)
     )

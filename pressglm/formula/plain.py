@@ -19,9 +19,7 @@ _MOST_OFFSET = 100.0  # In sds. Past it, shifting after the product would lose d
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """A design has an intercept, then the `kept` ones of `n_features`, times `scale`,
-    less `shift`.
-    """
+    """A design is an intercept and the `kept` ones of `n_features`, times `scale` less `shift`."""
 
     kept: Array
     scale: Array

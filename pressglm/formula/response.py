@@ -15,6 +15,7 @@ from pressglm.formula.expressions import Context, Expression
 from pressglm.formula.factors import Factor, finite_numbers, learn_value
 from pressglm.formula.parse import Parsed, written
 from pressglm.formula.text import twins
+from pressglm.model.numeric import NumericFamily
 
 _MOST_NUMERIC_CLASSES = 20
 
@@ -26,7 +27,7 @@ class Response:
     name: str
     classes: tuple[Level, ...]
     event: int | None
-    family: str | None = None
+    family: type[NumericFamily] | None = None
 
 
 def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -40,7 +41,7 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
         value = as_levels(numbers[:, 0])
         whole = all(isinstance(level, int) for level in value.levels)
         if len(value.levels) > (_MOST_NUMERIC_CLASSES if whole else 2):
-            counts = " or, for counts, family='poisson'" * bool(whole and numbers.min() >= 0)
+            counts = " or, for counts, family='poisson'" if whole and numbers.min() >= 0 else ""
             raise PressError(
                 f"The response {name} looks continuous: it has {len(value.levels):,} different "
                 f"values, such as {listing(value.levels, 3)}. Pass family='gaussian'{counts}. If "
@@ -55,28 +56,20 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
 
 
 def read_numbers(
-    parsed: Parsed, context: Context, event: object, family: str
+    parsed: Parsed, context: Context, event: object, family: type[NumericFamily]
 ) -> tuple[Response, Array]:
     """A numeric response, and its values."""
     if len(parsed.response) > 1 or event is not None:
-        raise PressError(f"family={family!r} takes one numeric response, and no event=.")
+        raise PressError(f"family={family.name!r} takes one numeric response, and no event=.")
     expression, value, _ = learn_value(parsed.response[0], parsed, context)
     if isinstance(value, Coded) and isinstance(value.levels[0], str):
         raise PressError(
-            f"family={family!r} needs numbers, but {expression.name} holds "
+            f"family={family.name!r} needs numbers, but {expression.name} holds "
             f"{listing(value.levels, 3)}. "
             "For classes, leave family out."
         )
     response = Response(expression.name, (), None, family)
     return response, response_values(response, expression, context.data)
-
-
-def check_counts(y: Array, name: str) -> None:
-    if (bad := (y < 0) | (y % 1 != 0)).any():
-        raise PressError(
-            f"A Poisson response must hold counts, but {name} is negative or fractional in "
-            f"{bad.sum():,} rows, such as {y[bad][0]:g}. Correct them, or use family='gaussian'."
-        )
 
 
 def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -109,8 +102,7 @@ def response_values(
     numbers = Factor(expression).values(data)
     if numbers.shape[1] > 1:
         raise PressError(f"The response {response.name} must be one column.")
-    if response.family == "poisson":
-        check_counts(numbers[:, 0], response.name)
+    response.family.check(numbers[:, 0], response.name)
     return numbers[:, 0].astype(float)
 
 

@@ -24,7 +24,8 @@ from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, read_clusters, usable_rows
 from pressglm.formula.spread import spread_of
 from pressglm.formula.terms import UserCoding, code_terms
-from pressglm.matrix import Matrix
+from pressglm.model.numeric import NumericFamily
+from pressglm.model.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Request:
     event: object = None
     weights: object = None
     cluster: object = None
-    family: str | None = None
+    family: type[NumericFamily] | None = None
     one_hot: int = 1 << 30
     n_jobs: int | None = None
 
@@ -47,7 +48,7 @@ class Request:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The rows of a fit: `x` (n, p), `y`, `weight` and `clusters`.
+    """The `rows` of a fit, and where they came from.
 
     `source` gives each one's row of `table`. A row of counts is the source of one row per class.
     """
@@ -60,10 +61,7 @@ class Sample:
     table: Table
     columns: tuple[str, ...]
     source: Array
-    x: Matrix
-    y: Array
-    weight: Array
-    clusters: Array | None
+    rows: Rows
 
     @property
     def row_numbers(self) -> Array:
@@ -71,7 +69,7 @@ class Sample:
         return np.cumsum(np.diff(self.source, prepend=-1) > 0) - 1
 
     def column(self, name: str) -> Column:
-        """A column of the table, row for row with `x`."""
+        """A column of the table, row for row with `rows`."""
         return take(self.table.column(name), _as_slice(self.source, len(self.table)))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -123,6 +121,7 @@ def read_sample(request: Request, data: object) -> Sample:
     # Only what the formula names is kept, not all the caller's variables.
     mentioned = set(re.findall(r"\w+", request.formula)) - set(table.names) | {"__name__"}
     caller = {name: request.caller[name] for name in mentioned if name in request.caller}
+    x = design.finished(raw)
     return Sample(
         request=replace(request, caller=caller),
         design=design,
@@ -132,10 +131,7 @@ def read_sample(request: Request, data: object) -> Sample:
         table=table,
         columns=tuple(dict.fromkeys([*rows.columns, *request.named_columns])),
         source=rows.source,
-        x=design.finished(raw),
-        y=found.y,
-        weight=rows.weight,
-        clusters=clusters,
+        rows=Rows(x=x, y=found.y, weight=rows.weight, cluster=clusters, n_jobs=request.n_jobs),
     )
 
 

@@ -43,11 +43,13 @@ def fitted_products(
             if all(tuple(j for j in key if j not in gone) in owners for gone in margins):
                 centred.append(i)
         parts = [_part(i, factors[i], spreads[i], i in centred, one_hot) for i in key]
-        width = prod(
-            factors[p.factor].width if p.basis is None else p.basis.shape[1] for p in parts
-        )
-        products.append(Product(term, tuple(parts), width))
+        products.append(product_of(term, tuple(parts), factors))
     return tuple(products)
+
+
+def product_of(term: int, parts: tuple[Part, ...], factors: Sequence[Factor]) -> Product:
+    each = (factors[p.factor].width if p.basis is None else p.basis.shape[1] for p in parts)
+    return Product(term, parts, prod(each))
 
 
 def level_basis(n: int, one_hot: bool) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pressglm.arrays import Array
+from pressglm.arrays import Array, cuts
 from pressglm.parallel import map_threads
 
 _CHUNK_CELLS = 200_000
@@ -66,9 +66,8 @@ def spread_of(values: Any, weight: Array, n_jobs: int | None = 1) -> Spread:
         return _of_sparse(values, weight)
     if values.size <= _CHUNK_CELLS:
         return _of_dense(values.astype(float, copy=False), weight)
-    step = max(500, _CHUNK_CELLS // values.shape[1])
-    cuts = [slice(start, start + step) for start in range(0, len(weight), step)]
-    return reduce(add, map_threads(lambda cut: _of_dense(values[cut], weight[cut]), cuts, n_jobs))
+    chunks = cuts(len(weight), max(500, _CHUNK_CELLS // values.shape[1]))
+    return reduce(add, map_threads(lambda cut: _of_dense(values[cut], weight[cut]), chunks, n_jobs))
 
 
 def _of_dense(values: Array, weight: Array) -> Spread:

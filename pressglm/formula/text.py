@@ -64,9 +64,7 @@ def check_categories(column: Coded, name: str, written: str) -> None:
 
 
 def twins(column: Coded) -> list[str]:
-    """The first set of levels that differ only in case, spacing or stray markup, if
-    there is one.
-    """
+    """The first set of levels, if any, that differ only in case, spacing or stray markup."""
     groups = defaultdict(list)
     for level in column.levels:
         if isinstance(level, str):

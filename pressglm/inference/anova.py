@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,38 +12,41 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
-from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.problem import Fit
+from pressglm.formula.design import Design
 from pressglm.formula.sample import Sample
+from pressglm.inference.analysis import Analysis
 from pressglm.inference.resampling import NullRefits
 from pressglm.parallel import map_tasks
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    """One side of a comparison. `options` refit it with its own J; `score_test` drops columns."""
+class Side:
+    """One of the two models that are compared."""
 
-    sample: Sample
-    problem: Problem
-    options: Options
-    fit: Fit
-    score_test: Callable[[Array], Array]
+    design: Design
+    analysis: Analysis
+
+    @property
+    def fit(self) -> Fit:
+        return self.analysis.fit
 
     @cached_property
     def x(self) -> Array:
-        cells = len(self.sample.x) * self.sample.x.width
-        limits.check(cells, limits.DENSE_CELLS, "The size of the design", "Use drop1().")
-        return self.sample.x.dense()
+        x = self.analysis.problem.rows.in_memory("anova()").x
+        limits.check(len(x) * x.width, limits.DENSE_CELLS, "The size of the design", "Use drop1().")
+        return x.dense()
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Test:
     statistic: float
     df: float
     pvalue: float
     test: str
 
 
-def is_nested(small: Model, large: Model) -> bool:
+def is_nested(small: Side, large: Side) -> bool:
     """Whether `large` can give every prediction that `small` can."""
     a, b = small.fit.mixture, large.fit.mixture
     states = a.n_states <= b.n_states if b.family.n_params else _same_states(small, large)
@@ -54,52 +56,51 @@ def is_nested(small: Model, large: Model) -> bool:
 def check_same_rows(one: Sample, other: Sample) -> None:
     if one.response.family != other.response.family:
         raise PressError("The models have different families, so their likelihoods don't compare.")
-    if len(one.y) != len(other.y):
+    if one.rows.n_rows != other.rows.n_rows:
         raise PressError(
             f"The models were fitted to different samples, of {one.census.n_used:,} and "
             f"{other.census.n_used:,} rows. Drop the incomplete rows first, then fit both."
         )
     indexes = [sample.table.frame.index[sample.source] for sample in (one, other)]
-    pairs = [(one.y, other.y), (one.weight, other.weight), (one.clusters, other.clusters)]
-    if not indexes[0].equals(indexes[1]) or not all(np.array_equal(a, b) for a, b in pairs):  # type: ignore[arg-type]
+    pairs = ((getattr(one.rows, n), getattr(other.rows, n)) for n in ("y", "weight", "cluster"))
+    if not indexes[0].equals(indexes[1]) or not all(np.array_equal(a, b) for a, b in pairs):
         raise PressError(
             "The models were fitted to different samples: their rows, responses, weights or "
             "clusters differ. Fit both to one frame."
         )
 
 
-def compare(small: Model, large: Model, draws: int, run: Options) -> Comparison:
+def compare(small: Side, large: Side, draws: int, run: Options) -> Test:
     """The test that holds for this pair."""
     ratio = 2 * (small.fit.loss - large.fit.loss)
+    sampling = large.analysis.problem.sampling
     if _same_states(small, large):
         if _spans(small.x, large.x):
             raise PressError("The two models have the same states and terms: nothing to test.")
         plain = not (large.fit.is_penalized or small.fit.is_penalized)
-        independent = large.options.cov_type == "hessian" and large.sample.clusters is None
-        if plain and independent and not large.fit.mixture.family.n_params:
+        if plain and not sampling.uses_sandwich and not large.fit.mixture.family.n_params:
             df = len(large.fit.theta) - len(small.fit.theta)
-            return Comparison(ratio, df, float(special.chdtrc(df, ratio)), "likelihood ratio")
-        known = small.sample.design.tested_terms
-        extra = [c for t, c in large.sample.design.tested_terms.items() if t not in known]
+            return Test(ratio, df, float(special.chdtrc(df, ratio)), "likelihood ratio")
+        known = small.design.tested_terms
+        extra = [c for t, c in large.design.tested_terms.items() if t not in known]
         dropped = np.concatenate([np.empty(0, int), *extra])
         rest = np.delete(large.x, dropped, axis=1)
         if _spans(rest, small.x) and _spans(small.x, rest):
-            statistic, df, pvalue = large.score_test(dropped)
-            return Comparison(statistic, df, pvalue, "score")
-    if large.sample.clusters is not None:
+            statistic, df, pvalue = large.analysis.tests([dropped])[0]
+            return Test(statistic, df, pvalue, "score")
+    if sampling.n_clusters:
         raise PressError(
             "This comparison needs a parametric bootstrap, which can't reproduce the dependence "
             "within clusters. Compare the models with validate(), which keeps clusters together."
         )
-    task = NullRefits(
-        small.fit, (small.problem, large.problem), (small.options, large.options), run.seed
-    )
+    a, b = small.analysis, large.analysis
+    task = NullRefits(small.fit, (a.problem, b.problem), (a.own_options, b.own_options), run.seed)
     null = map_tasks(task, range(draws), "anova", run.n_jobs, run.progress)
     pvalue = (1 + np.count_nonzero(np.array(null) >= ratio)) / (1 + draws)
-    return Comparison(ratio, np.nan, pvalue, f"parametric bootstrap ({draws} draws)")
+    return Test(ratio, np.nan, pvalue, f"parametric bootstrap ({draws} draws)")
 
 
-def _same_states(small: Model, large: Model) -> bool:
+def _same_states(small: Side, large: Side) -> bool:
     a, b = small.fit.mixture, large.fit.mixture
     if (a.n_states, a.family.n_params) != (b.n_states, b.family.n_params):
         return False

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from pressglm.arrays import Array, contrasts, diagonal, inverse
-from pressglm.fitting.problem import Columns, Fit
-from pressglm.inference.sandwich import Sandwich
+from pressglm.fitting.problem import Columns, Fit, Problem
+from pressglm.fitting.sampling import Sampling
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
 
@@ -42,7 +42,7 @@ class Covariance:
         return jacobian if self.selected is None else jacobian[:, self.selected]
 
 
-def times(rows: Any, matrix: Any) -> Array:
+def covariance_times(rows: Any, matrix: Any) -> Array:
     """`rows @ matrix`, where a large model's matrix is an object that solves for the product."""
     return rows @ matrix if isinstance(matrix, np.ndarray) else matrix.solve(rows)
 
@@ -50,15 +50,13 @@ def times(rows: Any, matrix: Any) -> Array:
 def widened(precision: Array, columns: Columns) -> Array:
     """The wide prior's precision for each column: twice the sd, and at least 1."""
     wide = np.minimum(precision / _WIDE_FACTOR**2, _WIDE_SD**-2)
-    return np.where(columns.group < 0, precision, wide)
+    return np.where(columns.is_intercept, precision, wide)
 
 
-def covariance(
-    objective: Objective, fit: Fit, columns: Columns, sandwich: Sandwich | None, information: Array
-) -> Covariance:
+def covariance(objective: Objective, fit: Fit, problem: Problem, information: Array) -> Covariance:
     """The covariance at an optimum, where the free parameters have this expected `information`."""
-    theta = objective.free(fit.theta)
-    prior, wide_prior = _priors(objective, fit, columns)
+    theta, sampling = objective.free(fit.theta), problem.sampling
+    prior, wide_prior = _priors(objective, fit, problem.columns)
     smoother = inverse(information + prior) if fit.converged or prior.any() else None
     if smoother is None:
         rank = np.linalg.matrix_rank(information, tol=1e-7, hermitian=True)
@@ -73,15 +71,15 @@ def covariance(
     wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
     if bread is None or wide_bread is None or not fit.converged:
         return Covariance(edf, failure=_why(fit))
-    slopes = theta * (np.arange(len(theta)) < objective.mixture.n_coef)
+    slopes = theta * (np.arange(len(theta)) < objective.mixture.membership.size)
     shift = wide_bread @ ((prior - wide_prior) @ slopes)
     if isinstance(objective, KernelObjective):
         both = (bread, prior), (wide_bread, wide_prior)
-        return _through_kernel(objective, theta, both, shift, sandwich, edf)
-    if sandwich is None:
+        return _through_kernel(objective, theta, both, shift, sampling, edf)
+    if not sampling.uses_sandwich:
         return Covariance(edf, bread, wide_bread, shift)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
-    meat = sandwich.meat(partial(fit.mixture.row_scores, theta)) * sandwich.correction(edf)
+    meat = sampling.meat(partial(fit.mixture.scores, theta)) * sampling.correction(edf)
     robust = bread @ (meat + prior) @ bread
     return Covariance(edf, robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift)
 
@@ -89,12 +87,12 @@ def covariance(
 def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Array]:
     """The Hessians of the fit's penalty and of the wide prior."""
     mixture, elastic, nobs = objective.mixture, fit.elastic, objective.rows.nobs
-    theta, slopes = objective.free(fit.theta)[None], columns.group >= 0
+    theta, slopes = objective.free(fit.theta)[None], columns.is_slope
     prior = objective.prior_information(theta, mixture.spread(fit.precision)[None])[0]
     wide, precision = prior.copy(), fit.precision
     # A probability that is pressed against 0 would otherwise seem known, and B's trade-off with
     # it lost.
-    wide[mixture.n_coef :, mixture.n_coef :] *= _WIDE_STATES
+    wide[mixture.states.at, mixture.states.at] *= _WIDE_STATES
     if elastic is not None:
         ridge = np.outer(2 * nobs * elastic.l2 * elastic.sizes, slopes / columns.unit**2)
         each = ridge + _HELD_AT_ZERO * nobs * (elastic.zeros & slopes & fit.is_lasso)
@@ -123,16 +121,15 @@ def _through_kernel(
     theta: Array,
     breads: tuple[tuple[Array, Array], ...],
     shift: Array,
-    sandwich: Sandwich | None,
+    sampling: Sampling,
     edf: float,
 ) -> Covariance:
     """Eq. 16 makes phi depend on y directly, not only through B. Each row's influence has both."""
     tied, hessian = objective.solved(theta)
-    sandwich = sandwich or Sandwich(objective.rows, None)
     tangent, k = objective.tangent(tied), len(theta)
     own = np.eye(len(tangent))[:, k:]
     edf += len(own.T) / max(objective.mixture.n_states, 1)  # The overall rates are estimated too.
-    meat = sandwich.meat(partial(objective.row_influence, tied)) * sandwich.correction(edf)
+    meat = sampling.meat(partial(objective.row_influence, tied)) * sampling.correction(edf)
     matrices = []
     for bread, prior in breads:
         through = tangent @ bread

@@ -9,6 +9,8 @@ import numpy as np
 
 from pressglm.arrays import Array
 from pressglm.fitting.problem import Fit
+from pressglm.model.family import Family
+from pressglm.model.numeric import NumericFamily
 from pressglm.specification import Specification
 
 _EMPTY_ROWS, _EMPTY_SHARE = 5.0, 0.02
@@ -32,9 +34,14 @@ def about_design(spec: Specification) -> list[str]:
         )
     if (spec.census.n_clusters or _ENOUGH_CLUSTERS) < _ENOUGH_CLUSTERS:
         notes.append("With under 20 clusters, cluster-robust errors tend to be too small.")
-    if one_sided := spec.census.one_sided:
+    levels = [
+        f"{each.level} (n = {each.nobs:g}, all {each.outcome})" for each in spec.census.one_sided
+    ]
+    if withheld := spec.census.withheld:
+        levels.append(f"{withheld:,} small level{'s' * (withheld > 1)} that the file does not name")
+    if levels:
         notes.append(
-            f"Every row has the same outcome at {_some(one_sided)}. The data give no finite size "
+            f"Every row has the same outcome at {_some(levels)}. The data give no finite size "
             "for such an effect."
         )
     return notes
@@ -66,13 +73,13 @@ def about_states(fit: Fit, sizes: Array, nobs: float) -> list[str]:
     return notes
 
 
-def about_dispersion(dispersion: float | None, nobs: float) -> list[str]:
-    """Counts that vary far more than the states allow."""
-    if dispersion is None or dispersion < 1.5 + 10 / np.sqrt(nobs):
+def about_dispersion(family: Family, dispersion: float | None, nobs: float) -> list[str]:
+    """A response that varies far more than the states allow."""
+    if not isinstance(family, NumericFamily) or (dispersion or 0) < 1.5 + 10 / np.sqrt(nobs):
         return []
     return [
-        f"The counts vary {dispersion:.3g} times as much as these states allow, so errors and "
-        "intervals are too narrow. Use a larger J, or for large counts family='gaussian'."
+        f"The {'counts' if family.discrete else 'values'} vary {dispersion:.3g} times as much as "
+        f"these states allow, so errors and intervals are too narrow. {family.advice}"
     ]
 
 

@@ -24,7 +24,7 @@ from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import Influence, tempered
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Block
+from pressglm.model.rows import Rows
 
 Meat: TypeAlias = Callable[[Array], Array]
 
@@ -66,7 +66,7 @@ def score_tests(
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
-    if not mixture.n_coef:
+    if not mixture.membership.size:
         return table
     places = [mixture.positions(term) for term in terms]
     # A term's own scale has seen its effect, so the test uses the common one.
@@ -140,7 +140,7 @@ def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score |
 
 
 def _test(
-    score: Score, prior: Array, mixture: Mixture, few: Callable[[], Block | None], meat: Meat | None
+    score: Score, prior: Array, mixture: Mixture, few: Callable[[], Rows | None], meat: Meat | None
 ) -> tuple[float, float, float]:
     metric = inverse(score.covariance + np.diag(prior))
     if metric is None:

@@ -13,14 +13,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pressglm.arrays import CHUNK_CELLS, Array
+from pressglm.arrays import CHUNK_CELLS, Array, cuts
 from pressglm.errors import PressError, listing
 from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
 from pressglm.formula.design import Design
-from pressglm.inference.quantities import mixed_slopes
-from pressglm.inference.uncertainty import Quantity, Scale
+from pressglm.inference.uncertainty import Quantity
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block, Sums, add_up
+from pressglm.model.rows import Rows, add_up
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +50,12 @@ class Population:
             raise PressError(f"{name} can't be set to {value!r}. Give a value like those it holds.")
         return take(given, np.zeros(n, dtype=np.intp))
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Rows]:
         """The design, a few rows at a time, with weights that sum to 1 over all."""
         values, share = self.design.values(self.data), self.weight / self.weight.sum()
-        step = max(1, CHUNK_CELLS // len(self.design.kept))
-        for start in range(0, len(share), step):
-            cut = slice(start, start + step)
+        for cut in cuts(len(share), max(1, CHUNK_CELLS // len(self.design.kept))):
             x = self.design.matrix([v[cut] for v in values], len(share[cut]))
-            yield replace(Block.of(x), weight=share[cut])
+            yield Rows(x=x, weight=share[cut])
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,21 +163,18 @@ def _is_smooth(slope: Comparison, rows: Population) -> bool:
     return moved
 
 
-def mean_prediction(mixture: Mixture, rows: Population, outputs: Array, scale: Scale) -> Quantity:
-    """The mean over the rows of the predictions of some of the K `outputs`."""
+def mean_prediction(mixture: Mixture, rows: Population) -> Quantity:
+    """The mean over the rows of the predictions of the family's `outputs`."""
+    outputs = mixture.family.outputs
 
     def values(theta: Array) -> Array:
-        (sizes,) = add_up((mixture.weights(theta, b) @ b.weight,) for b in rows.blocks())
-        means = mixture.family.means(mixture.phi(theta))[0][:, :, outputs]
-        mean: Array = np.einsum("mj,mjk->mk", sizes, means)
-        return mean
+        return add_up((mixture.predict(theta, b) @ b.weight,) for b in rows.blocks())[0][:, outputs]
 
     def jacobian(theta: Array) -> Array:
-        means, slopes = (a[0][:, outputs] for a in mixture.family.means(mixture.phi(theta[None])))
-        sums: Sums = add_up(mixed_slopes(mixture, theta, means, b) for b in rows.blocks())
-        return mixture.pack(sums[0], (sums[1][:, None, None] * slopes).swapaxes(0, 1))
+        each = (mixture.summed(mixture.linearized(theta, b, outputs)[1], b) for b in rows.blocks())
+        return add_up((part,) for part in each)[0]
 
-    return Quantity(values, jacobian, scale)
+    return Quantity(values, jacobian, mixture.family.link)
 
 
 def effect(high: Quantity, low: Quantity, step: float, ratio: bool) -> Quantity:

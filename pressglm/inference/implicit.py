@@ -37,15 +37,13 @@ class Inverse:
         rows = rows.toarray() if sparse.issparse(rows) else rows
         mixture, theta = self.fit.mixture, self.fit.theta
         steer = preconditioner_at(self.problem, self.fit, self.precision)
-        penalty, states = (
-            mixture.spread(self.precision),
-            mixture.family.prior_information(self.fit.phi[None])[0],
-        )
+        penalty = mixture.spread(self.precision)
+        states = mixture.family.prior_information(self.fit.phi[None])[0]
 
         def apply(vectors: Array) -> Array:
             (product,) = self.problem.rows.total(partial(mixture.information_times, theta, vectors))
             in_phi = np.einsum("jde,mje->mjd", states, mixture.phi(vectors))
-            product[:, mixture.n_coef :] += in_phi.reshape(len(vectors), -1)
+            product[:, mixture.states.at] += in_phi.reshape(len(vectors), -1)
             return product + penalty * vectors
 
         def precondition(vectors: Array) -> Array:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from pressglm.arrays import Array, softmax
 from pressglm.fitting.problem import Fit
 from pressglm.matrix import Matrix
-from pressglm.model.rows import Block, Source, Sums
+from pressglm.model.rows import Rows, Source, Sums
 
 _MOST_WORK, _MOST_SHUFFLED = 20_000_000_000, 20_000
 _MOST_CELLS, _FEWEST_ROWS = 4_000_000, 1000
 
 
-def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, Array]:
-    """Both measures for terms given by their fitted columns.
+def by_coefficients(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:
+    """Both measures, (2, terms), for terms given by their fitted columns.
 
     Eq. 24 is the sum over states of P(s_j) times the sd of the term's part of logit j. For one
     column that is |B| on the standardized column, and for a factor it is the same under any coding.
@@ -27,7 +28,7 @@ def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, 
     used = [i for i, columns in enumerate(terms) if coef[:, columns].any()]
     several = [i for i in used if len(terms[i]) > 1]
 
-    def moments(block: Block) -> Sums:
+    def moments(block: Rows) -> Sums:
         squares = np.zeros((len(terms), len(coef)))
         for i in several:
             squares[i] = block.x.columns(terms[i]).project(coef[:, terms[i]]) ** 2 @ block.weight
@@ -39,13 +40,12 @@ def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, 
     for i in set(used) - set(several):
         squares[i] = coef[:, terms[i][0]] ** 2 * column_squares[terms[i][0]]
 
-    def changes(block: Block) -> Sums:
+    def changes(block: Rows) -> Sums:
         logits = block.x.project(coef)
         before, total = means.T @ softmax(logits.copy(), axis=0), np.zeros(len(terms))
         for i in used:
-            held = (
-                logits - block.x.columns(terms[i]).project(coef[:, terms[i]]) + offsets[i, :, None]
-            )
+            own = block.x.columns(terms[i]).project(coef[:, terms[i]])
+            held = logits - own + offsets[i, :, None]
             total[i] = (np.abs(means.T @ softmax(held, axis=0) - before) @ block.weight).sum()
         return (total,)
 
@@ -54,23 +54,21 @@ def importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, 
     # Half the absolute changes over the classes is the change in risk when there are two.
     half = 0.5 if means.shape[1] > 1 else 1.0
     spread = np.sqrt(np.maximum(squares - offsets**2, 0))
-    return spread @ sizes, half * some.total(changes)[0] / some.nobs
+    return np.array([spread @ sizes, half * some.total(changes)[0] / some.nobs])
 
 
-def permutation_importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> tuple[Array, Array]:
+def by_permutation(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:
     """For any state map: the rise in mean log-loss, and the mean change in the prediction, when a
     term's columns are shuffled across rows. Costly maps get a subsample.
     """
     size = max(_FEWEST_ROWS // 2, _MOST_WORK // (max(1, len(terms)) * fit.mixture.n_params))
     some, rng = rows.subsample(min(size, _MOST_SHUFFLED)), np.random.default_rng(0)
     x, means, share = some.x.dense().copy(), fit.means, some.weight / some.nobs
-    half, repeats = (
-        0.5 if means.shape[1] > 1 else 1.0,
-        int(np.clip(min(size, _MOST_SHUFFLED) // len(x), 1, 5)),
-    )
+    half = 0.5 if means.shape[1] > 1 else 1.0
+    repeats = int(np.clip(min(size, _MOST_SHUFFLED) // len(x), 1, 5))
 
     def evaluate() -> tuple[Array, Array]:
-        w, _, log_p = fit.mixture.posterior(fit.theta[None], Block(Matrix(x), some.y, some.weight))
+        w, _, log_p = fit.mixture.posterior(fit.theta[None], replace(some, x=Matrix(x)))
         return log_p[0], means.T @ w[0]
 
     found, (log_p, predicted) = np.zeros((2, len(terms))), evaluate()
@@ -84,4 +82,4 @@ def permutation_importances(fit: Fit, rows: Source, terms: Sequence[Array]) -> t
                 half * (np.abs(new - predicted) @ share).sum(),
             )
         x[:, columns] = own
-    return found[0] / repeats, found[1] / repeats
+    return found / repeats

@@ -15,21 +15,20 @@ import numpy as np
 
 from pressglm.arrays import Array
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block, Source
+from pressglm.model.rows import Rows, Source
 
 _FEW_ROWS = 50  # A row is singled out if it carries more than one part in this many of a column.
 _MOST_CELLS = 20_000_000
 
 
-def tempered(mixture: Mixture, theta: Array, few: Block, directions: Array, z: Array) -> Array:
+def tempered(mixture: Mixture, theta: Array, few: Rows, directions: Array, z: Array) -> Array:
     """Standardized scores `z` = `directions` @ score, as signed root deviances."""
-    nodes = mixture.family.nodes(mixture.phi(theta[None]))
-    if not 0 < len(few.x) * len(nodes) * mixture.n_params < _MOST_CELLS:
+    nodes = mixture.family.nodes(mixture.phi(theta[None]))[0]
+    if not 0 < few.n_rows * nodes.size * mixture.n_params < _MOST_CELLS:
         return z
-    masses = mixture.family.outcomes(mixture.phi(theta[None]))[0][0]
-    chance = masses.T @ mixture.weights(theta, few) + 1e-300
-    each = (Block(few.x, np.full(len(few.x), y), few.weight) for y in nodes)
-    scores = np.stack([directions @ mixture.row_scores(theta, block) for block in each], axis=1)
+    each = [(chance, directions @ own) for chance, own in mixture.possible_scores(theta, few)]
+    chance = np.array([chance for chance, _ in each]) + 1e-300
+    scores = np.stack([own for _, own in each], axis=1)
     scores -= (scores * chance).sum(axis=1, keepdims=True)
     # All the other rows together are as good as normal.
     rest = np.maximum(1 - (scores**2 * chance).sum(axis=1) @ few.weight, 1e-3)
@@ -57,19 +56,18 @@ class Influence:
     rows: Source
     terms: Sequence[Array]
 
-    def few(self, i: int) -> Block | None:
+    def few(self, i: int) -> Rows | None:
         term, (totals, peaks) = self.terms[i], self._screen
         least = totals[i] / (_FEW_ROWS * len(term))
         if peaks[i] <= least:
             return None
-        found = self.rows.select(lambda block: block.x.columns(term).row_squares() > least)
-        return Block(found.x, found.y, found.weight)
+        return self.rows.select(lambda block: block.x.columns(term).row_squares() > least)
 
     @cached_property
     def _screen(self) -> tuple[Array, Array]:
         terms = self.terms
 
-        def sizes(block: Block) -> Array:
+        def sizes(block: Rows) -> Array:
             each = (block.x.columns(term).row_squares() for term in terms)
             return np.array([(squares @ block.weight, squares.max()) for squares in each])
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,20 +13,10 @@ from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
+from pressglm.inference.analysis import Analysis
+from pressglm.inference.uncertainty import Estimates, Quantity, over_draws, percentiles
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source
-
-
-def resampled_weights(problem: Problem, rng: np.random.Generator) -> Array:
-    """A bootstrap sample as new frequency weights: of whole clusters, or of observations."""
-    weight, clusters = problem.in_memory("The bootstrap").weight, problem.clusters
-    if clusters is not None:
-        groups = int(clusters.max()) + 1
-        return weight * np.bincount(rng.integers(groups, size=groups), minlength=groups)[clusters]
-    total = weight.sum()
-    draws = round(total) if total >= len(weight) else len(weight)
-    counts: Array = rng.multinomial(draws, weight / total) * (total / draws)
-    return counts
 
 
 def alignment(mixture: Mixture, rows: Source, reference: Array, thetas: Array) -> Array:
@@ -45,7 +37,7 @@ def alignment(mixture: Mixture, rows: Source, reference: Array, thetas: Array) -
 
 
 @dataclass(frozen=True, eq=False)
-class Bootstrap:
+class Refit:
     """One bootstrap refit for each call, under the fit's penalty and with the states aligned.
 
     Tuned afresh, a refit would take the repeats in its rows for signal and hardly shrink at all.
@@ -66,9 +58,49 @@ class Bootstrap:
             sd = np.maximum(fit.precision**-0.5, fit.scale * problem.columns.unit)
             problem = replace(problem, columns=replace(problem.columns, unit=sd))
             options = replace(options, prior_scale=1.0)
-        refit = estimate(problem.reweighted(resampled_weights(problem, rng)), options)
+        refit = estimate(problem.reweighted(problem.sampling.resample(rng)), options)
         order = alignment(refit.mixture, self.problem.rows, self.fit.theta, refit.theta[None])
         return refit if not refit.mixture.family.n_params else refit.permuted(order[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """The estimates of the `original` fit, with errors and intervals from its `refits`."""
+
+    original: Analysis
+    refits: Sequence[Fit]
+
+    @property
+    def thetas(self) -> Array:
+        return self.original.fit.theta[None]
+
+    @property
+    def sizes(self) -> Array:
+        return self.original.sizes
+
+    @property
+    def importances(self) -> Array:
+        return self.original.importances
+
+    @cached_property
+    def each(self) -> list[Analysis]:
+        """Each refit, on the original rows."""
+        return [replace(self.original, fit=refit) for refit in self.refits]
+
+    def draws(self, quantity: Quantity) -> Array:
+        cost = self.original.fit.mixture.n_states * min(self.original.problem.rows.n_rows, 50_000)
+        return over_draws(quantity, np.array([refit.theta for refit in self.refits]), cost)
+
+    def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
+        value = quantity.values(self.thetas)[0]
+        return replace(percentiles(self.draws(quantity), alpha), value=value)
+
+    def risks(self, of: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
+        return self.estimates(of(self.original.fit.mixture), alpha)
+
+    def size_estimates(self, alpha: float) -> Estimates:
+        draws = np.array([refit.sizes for refit in self.each])
+        return replace(percentiles(draws, alpha), value=self.sizes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,20 +113,15 @@ class NullRefits:
     seed: int
 
     def __call__(self, draw: int) -> float:
-        rows = self.problems[0].in_memory("A parametric bootstrap")
+        rows = self.problems[0].rows.in_memory("A parametric bootstrap")
         if (rows.weight % 1).any():
             raise PressError("A parametric bootstrap needs weights that are whole numbers.")
         rng = np.random.default_rng([self.seed, draw])
         mixture = self.null.mixture
         weights = np.hstack([mixture.weights(self.null.theta, block) for block in rows.blocks])
-        source, y, weight = mixture.family.simulate(self.null.phi, weights, rows.weight, rng)
-        small, large = (
-            estimate(
-                replace(
-                    problem, rows=replace(problem.in_memory("anova").taking(source, weight), y=y)
-                ),
-                options,
-            )
-            for problem, options in zip(self.problems, self.options, strict=True)
-        )
-        return 2 * (small.loss - large.loss)
+        source, y, weight = mixture.family.simulate(self.null.phi, weights, rows, rng)
+        losses = []
+        for problem, options in zip(self.problems, self.options, strict=True):
+            drawn = problem.rows.in_memory("anova").take(source, y=y, weight=weight)
+            losses.append(estimate(replace(problem, rows=drawn), options).loss)
+        return 2 * (losses[0] - losses[1])

@@ -37,9 +37,14 @@ class Smoother(LinearOperator):  # type: ignore[misc]
         return float(self.leverages().sum())
 
     def neighbors(self, row: Hashable, count: int = 10) -> pd.DataFrame:
-        """The rows nearest to the one labelled `row`, in the learned metric.
+        """The rows nearest to one row, in the learned metric.
 
         `distance` is the one that S induces, sqrt(S_aa - 2 S_ab + S_bb), and `weight` is S_ab.
+
+        Parameters
+        ----------
+        row, count
+            That row's label in the index, and how many neighbours to give.
         """
         check_whole("count", count, 1)
         position = self.index.get_loc(row) if row in self.index else None
@@ -53,7 +58,13 @@ class Smoother(LinearOperator):  # type: ignore[misc]
         return pd.DataFrame({"distance": distance[order], "weight": weight}, self.index[order])
 
     def toarray(self, rows: Array | None = None) -> Array:
-        """S itself, or its block for the rows at some positions."""
+        """S itself, as a dense array.
+
+        Parameters
+        ----------
+        rows
+            Positions of rows, to get only their block of S.
+        """
         weights, frequency = (
             a if rows is None else a[rows] for a in (self.weights, self._frequency)
         )

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import sparse, special
 
-from pressglm.arrays import Array
+from pressglm.arrays import Array, cuts
 from pressglm.fitting.options import check_alpha
-from pressglm.inference.covariance import Covariance, times
+from pressglm.inference.covariance import Covariance, covariance_times
 
 Scale: TypeAlias = Literal["identity", "log", "logit", "share"]
 
@@ -65,10 +65,6 @@ class Estimates:
     pvalue: Array
 
 
-class Uncertainty(Protocol):
-    def estimates(self, quantity: Quantity, alpha: float) -> Estimates: ...
-
-
 @dataclass(frozen=True, eq=False)
 class Delta:
     """The delta method around an optimum.
@@ -117,40 +113,18 @@ class Delta:
         return Estimates(value, se, low, high, pvalue)
 
 
-@dataclass(frozen=True, eq=False)
-class Draws:
-    """Percentiles over `thetas` (M, n_params), from a bootstrap or a posterior.
+def over_draws(quantity: Quantity, thetas: Array, cost: int) -> Array:
+    """A quantity at each of M `thetas`, (M, q). One of them takes about `cost` array cells."""
+    batches = cuts(len(thetas), max(1, _BATCH_CELLS // cost))
+    return np.concatenate([quantity.values(thetas[batch]) for batch in batches])
 
-    The estimate is the value at `theta`, or without one the mean over the draws. `cost` is about
-    how many array cells one draw takes to evaluate.
-    """
 
-    thetas: Array
-    theta: Array | None
-    cost: int
-
-    def values(self, quantity: Quantity) -> Array:
-        """(M, q)."""
-        step = max(1, _BATCH_CELLS // self.cost)
-        starts = range(0, len(self.thetas), step)
-        return np.concatenate([quantity.values(self.thetas[i : i + step]) for i in starts])
-
-    def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
-        found = self.summarize(self.values(quantity), alpha)
-        return (
-            found
-            if self.theta is None
-            else replace(found, value=quantity.values(self.theta[None])[0])
-        )
-
-    @staticmethod
-    def summarize(draws: Array, alpha: float) -> Estimates:
-        check_alpha(alpha)
-        value = draws.mean(axis=0)
-        low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0)
-        fixed = np.where(np.ptp(draws, axis=0) > 0, 0, np.nan)
-        se = draws.std(axis=0, ddof=1)
-        return Estimates(value, se + fixed, low + fixed, high + fixed, np.full(len(value), np.nan))
+def percentiles(draws: Array, alpha: float) -> Estimates:
+    """The mean, sd and central interval of `draws` (M, q); no error for what never varies."""
+    check_alpha(alpha)
+    low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0)
+    fixed, se = np.where(np.ptp(draws, axis=0) > 0, 0, np.nan), draws.std(axis=0, ddof=1)
+    return Estimates(draws.mean(axis=0), se + fixed, low + fixed, high + fixed, np.nan * se)
 
 
 def wilson(share: Array, pull: Array) -> tuple[Array, Array]:
@@ -163,7 +137,7 @@ def wilson(share: Array, pull: Array) -> tuple[Array, Array]:
 
 def _standard_errors(jacobian: Any, matrix: Any) -> Array:
     """NaN for a quantity that does not depend on theta: it was fixed, not estimated."""
-    product = times(jacobian, matrix)
+    product = covariance_times(jacobian, matrix)
     if sparse.issparse(jacobian):
         rows = np.repeat(np.arange(len(product)), np.diff(jacobian.indptr))
         variance = np.bincount(rows, jacobian.data * product[rows, jacobian.indices], len(product))

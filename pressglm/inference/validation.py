@@ -11,11 +11,9 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
-from pressglm.fitting.folds import fold_weights
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Problem
 from pressglm.inference import metrics
-from pressglm.inference.resampling import resampled_weights
 from pressglm.parallel import map_tasks
 
 
@@ -41,8 +39,8 @@ class Contest:
 
     def cross_validated(self, folds: int, repeats: int) -> Outcome:
         problem = self.entries[0][0]
-        rows = problem.in_memory("validate()")
-        held = np.vstack([fold_weights(problem, folds, self.run.seed + r) for r in range(repeats)])
+        rows = problem.rows.in_memory("validate()")
+        held = np.vstack([problem.sampling.folds(folds, self.run.seed + r) for r in range(repeats)])
         found = self._fit_each([rows.weight - weight for weight in held])
         kept = [np.flatnonzero(weight) for weight in held]
         measures = []
@@ -64,9 +62,9 @@ class Contest:
     def optimism_corrected(self, draws: int) -> Outcome:
         """Efron's: the apparent value, less how much resamples flatter their own fits."""
         problem = self.entries[0][0]
-        rows = problem.in_memory("validate()")
+        rows = problem.rows.in_memory("validate()")
         weights = [
-            resampled_weights(problem, np.random.default_rng([self.run.seed, i]))
+            problem.sampling.resample(np.random.default_rng([self.run.seed, i]))
             for i in range(draws)
         ]
         apparent, *found = self._fit_each([rows.weight, *weights])
@@ -88,8 +86,7 @@ class Contest:
         found = []
         for problem, options in self.entries:
             fit = estimate(problem.reweighted(weight), options)
-            states = np.hstack(list(problem.rows.each(partial(fit.mixture.weights, fit.theta))))
-            found.append(fit.means.T @ states)
+            found.append(np.hstack([*problem.rows.each(partial(fit.mixture.predict, fit.theta))]))
         return np.array(found)
 
     def _fit_each(self, weights: list[Array]) -> list[Array]:
@@ -97,7 +94,7 @@ class Contest:
 
     def _outcome(self, measures: Array, found: list[Array], held: Array) -> Outcome:
         problem = self.entries[0][0]
-        rows, times = problem.in_memory("validate()"), held.sum(axis=0)
+        rows, times = problem.rows.in_memory("validate()"), held.sum(axis=0)
         if not times.any():
             raise PressError("No row was ever left out. Use more draws, or method='cv'.")
         share = held / np.where(times > 0, times, np.nan)
@@ -109,8 +106,8 @@ class Contest:
         weight, gains = rows.weight * (times > 0), np.nan_to_num(gains)
         gain = float(np.average(gains, weights=weight))
         squares = weight * (gains - gain) ** 2
-        if problem.clusters is not None:
-            squares = np.bincount(problem.clusters, weight * (gains - gain)) ** 2
+        if rows.cluster is not None:
+            squares = np.bincount(rows.cluster, weight * (gains - gain)) ** 2
         return Outcome(
             measures, np.asarray(held_out), gain, float(np.sqrt(squares.sum()) / weight.sum())
         )

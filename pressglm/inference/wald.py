@@ -12,7 +12,7 @@ from scipy import sparse, special
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.constraints import read_constraints
-from pressglm.inference.covariance import times
+from pressglm.inference.covariance import covariance_times
 
 _RANK_TOLERANCE = 1e-9
 
@@ -46,7 +46,7 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
     if not rows.any(axis=1).all():
         raise _untestable(bool(target[~rows.any(axis=1)].any()))
     effect = rows @ coefficients.theta
-    sd = np.sqrt(np.einsum("qn,qn->q", times(rows, coefficients.covariance), rows))
+    sd = np.sqrt(np.einsum("qn,qn->q", covariance_times(rows, coefficients.covariance), rows))
     return ContrastResults(
         effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm"
     )
@@ -108,7 +108,7 @@ def _statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
     if isinstance(matrix, np.ndarray):
         covariance = rows[:, used] @ matrix[used[:, None], used] @ rows[:, used].T
     else:
-        covariance = times(rows, matrix) @ rows.T
+        covariance = covariance_times(rows, matrix) @ rows.T
     variance, axes = np.linalg.eigh(covariance)
     if variance[0] <= 1e-14 * variance[-1]:  # Fewer clusters than restrictions.
         return np.nan

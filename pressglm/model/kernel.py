@@ -13,10 +13,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from pressglm.arrays import Array, contrasts, pairs
-from pressglm.model.families import Categorical
-from pressglm.model.mixture import Mixture
+from pressglm.model.categorical import Categorical, FixedCategorical
+from pressglm.model.mixture import Mixture, Slopes
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Block, Sums
+from pressglm.model.rows import Rows, Source, Sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,14 @@ class KernelObjective(Objective):
 
     family: Categorical
 
+    @classmethod
+    def of(cls, full: Mixture, rows: Source) -> KernelObjective:
+        family = full.family
+        assert isinstance(family, Categorical)
+        table = np.tile(family.shares, (full.n_states, 1))
+        unused = FixedCategorical(family.shares, 0.0, family.classes, table=table)
+        return cls(replace(full, family=unused), rows, family=family)
+
     @property
     def is_convex(self) -> bool:
         return self.mixture.n_states == 1
@@ -44,7 +52,7 @@ class KernelObjective(Objective):
         return replace(self.mixture, family=self.family)
 
     def free(self, theta: Array) -> Array:
-        return theta[: self.mixture.n_coef]
+        return theta[self.mixture.membership.at]
 
     def full(self, theta: Array) -> Array:
         return self._tie(theta).theta
@@ -67,28 +75,25 @@ class KernelObjective(Objective):
         return tied, hessian
 
     def tangent(self, tied: Tied) -> Array:
-        """The derivative of the full theta in the free one, (n_params, n_coef)."""
+        """The derivative of the full theta in the free one, (n_params, free parameters)."""
         mixture, basis = self.mixture, contrasts(self.mixture.n_states)
 
-        def sums(block: Block) -> Sums:
+        def sums(block: Rows) -> Sums:
             w = mixture.weights(tied.theta, block)
             slopes = basis.T[:, :, None] - (basis.T @ w)[:, None]
             pull = self._pull(tied, block, w) * block.weight
             return (block.x.gather(pull[:, :, None] * slopes.swapaxes(0, 1)[:, None]),)
 
-        in_phi = self.rows.total(sums)[0].reshape(self.full_mixture.n_params - mixture.n_coef, -1)
-        return np.vstack([np.eye(mixture.n_coef), in_phi])
+        in_phi = self.rows.total(sums)[0].reshape(self.full_mixture.states.size, -1)
+        return np.vstack([np.eye(mixture.n_params), in_phi])
 
-    def row_influence(self, tied: Tied, block: Block) -> Array:
-        """Each row's part in the Lagrangian's score, then its own pull on phi:
-        (n_params + J d, n).
-        """
+    def row_influence(self, tied: Tied, block: Rows) -> Array:
+        """Each row's part in the Lagrangian's score, then its pull on phi: (n_params + J d, n)."""
         full, n = self.full_mixture, len(block.y)
         w = full.weights(tied.theta, block)
-        logits = contrasts(full.n_states).T @ self._in_logits(tied, block, w)
-        in_coef = (logits[:, None] * block.x.dense().T).reshape(-1, n)
-        in_phi = (-self._multiplier_slopes(tied)[:, :, None] * w[:, None]).reshape(-1, n)
-        scores = full.row_scores(tied.theta, block) - np.vstack([in_coef, in_phi])
+        in_phi = -self._multiplier_slopes(tied)[:, :, None] * w[:, None]
+        own = Slopes(self._in_logits(tied, block, w)[None], in_phi[None])
+        scores = full.scores(tied.theta, block) - full.by_row(own, block)[0]
         return np.vstack([scores, self._pull(tied, block, w).reshape(-1, n)])
 
     def _loss(self, theta: Array, order: int) -> Sums:
@@ -120,7 +125,7 @@ class KernelObjective(Objective):
         in_log_probs = full.phi(sums[1]) @ contrasts(tied.probs.shape[1]).T
         tied = replace(tied, multipliers=in_log_probs / (tied.probs * tied.totals[:, None]))
         more = self.rows.total(partial(self._constraint, tied, order))
-        sums[1][: full.n_coef] += more[0]
+        sums[1][full.membership.at] += more[0]
         if order == 2:
             sums[2] += more[1]
             scores = self.family.outcomes(full.phi(tied.theta[None]))[1][0]
@@ -128,7 +133,7 @@ class KernelObjective(Objective):
             full.add_to_states(sums[2][None], -(scores * mass[:, None]) @ scores.swapaxes(1, 2))
         return tied, tuple(sums)
 
-    def _constraint(self, tied: Tied, order: int, block: Block) -> Sums:
+    def _constraint(self, tied: Tied, order: int, block: Rows) -> Sums:
         full, basis = self.full_mixture, contrasts(self.mixture.n_states)
         w = full.weights(tied.theta, block)
         v = self._in_logits(tied, block, w) * block.weight
@@ -140,10 +145,10 @@ class KernelObjective(Objective):
         logit_logit = (basis[:, a] * basis[:, b]).T @ v - vq[a] * wq[b] - wq[a] * vq[b]
         size_slopes = (basis.T[:, :, None] - wq[:, None]) * (w * block.weight)
         logit_phi = -size_slopes[:, :, None] * self._multiplier_slopes(tied)[:, :, None]
-        blank = np.zeros((1, *[full.n_params - full.n_coef] * 2))
+        blank = np.zeros((1, full.states.size, full.states.size))
         return gradient, full.assemble(block, logit_logit[None], logit_phi[None], blank)[0]
 
-    def _in_logits(self, tied: Tied, block: Block, w: Array) -> Array:
+    def _in_logits(self, tied: Tied, block: Rows, w: Array) -> Array:
         """The gradient of a row's constraint term in its logits, (J, n)."""
         own = tied.multipliers.take(block.y, axis=1)  # Each state's have mean zero under its P.
         return w * (own - (w * own).sum(axis=0))
@@ -152,7 +157,7 @@ class KernelObjective(Objective):
         """The gradient of multipliers' P_j in phi_j, (J, d)."""
         return (tied.multipliers * tied.probs) @ contrasts(tied.probs.shape[1])
 
-    def _pull(self, tied: Tied, block: Block, w: Array) -> Array:
+    def _pull(self, tied: Tied, block: Rows, w: Array) -> Array:
         """How one more copy of a row moves phi with B held still, (J, d, n)."""
         steps = contrasts(tied.probs.shape[1]).T / (tied.probs * tied.totals[:, None])[:, None]
         return steps.take(block.y, axis=2) * w[:, None]

@@ -1,8 +1,11 @@
 """The PRESS likelihood (eq. 7 and 20) and its derivatives, for any family and any K.
 
 Shapes: n rows, p columns, J states, c = J - 1 contrasts, d family parameters a state, and M
-models evaluated together. A parameter vector `theta` is A (c, p), then phi (J, d), both row by
-row. The coefficients are B' = Q A with Q = `contrasts(J)`, so they sum to zero over the states.
+models evaluated together. A parameter vector `theta` holds two blocks, both row by row:
+
+- `membership`, A (c, p), under a Gaussian prior. The coefficients are B' = Q A with
+  Q = `contrasts(J)`, so they sum to zero over the states.
+- `states`, phi (J, d), under the family's prior.
 
 With state weights w = softmax(x B) and posterior weights r_j = w_j P(y | s_j) / P(y | x), a row's
 loss -log P(y | x) has gradient w - r in the logits and Hessian (diag w - ww') - (diag r - rr').
@@ -11,14 +14,44 @@ Each method that takes a block returns sums over its rows.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
-from pressglm.arrays import Array, contrasts, pairs, softmax
-from pressglm.model.families import Family
-from pressglm.model.rows import Block, Source, Sums
+from pressglm.arrays import Array, contrasts, mixed, pairs, softmax
+from pressglm.model.family import Family
+from pressglm.model.rows import Rows, Source, Sums
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A block of theta: where it starts, and its shape."""
+
+    start: int
+    shape: tuple[int, ...]
+
+    @cached_property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @cached_property
+    def at(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+    def of(self, theta: Array) -> Array:
+        """This block of anything that is laid out like theta, as a view in its own shape."""
+        return theta[..., self.at].reshape(theta.shape[:-1] + self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """The derivatives of q numbers a row, in its logits (q, J, n) and in phi (q, J, d, n)."""
+
+    logits: Array
+    states: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,29 +63,30 @@ class Mixture:
     n_columns: int
 
     @cached_property
-    def n_coef(self) -> int:
-        return (self.n_states - 1) * self.n_columns
+    def membership(self) -> Parameters:
+        return Parameters(0, (self.n_states - 1, self.n_columns))
+
+    @cached_property
+    def states(self) -> Parameters:
+        return Parameters(self.membership.size, (self.n_states, self.family.n_params))
 
     @cached_property
     def n_params(self) -> int:
-        return self.n_coef + self.n_states * self.family.n_params
+        return self.states.at.stop
 
     def coef(self, theta: Array) -> Array:
         """B', (..., J, p)."""
-        shape = (*theta.shape[:-1], self.n_states - 1, self.n_columns)
-        coef: Array = contrasts(self.n_states) @ theta[..., : self.n_coef].reshape(shape)
-        return coef
+        return contrasts(self.n_states) @ self.membership.of(theta)
 
     def phi(self, theta: Array) -> Array:
         """The family's parameters, (..., J, d)."""
-        shape = (*theta.shape[:-1], self.n_states, self.family.n_params)
-        return theta[..., self.n_coef :].reshape(shape)
+        return self.states.of(theta)
 
     def pack(self, coef: Array, phi: Array) -> Array:
         """The inverse of `coef` and `phi`. It also turns gradients in them into one in theta."""
         lead = coef.shape[:-2]
-        free = (contrasts(self.n_states).T @ coef).reshape(*lead, self.n_coef)
-        return np.concatenate([free, phi.reshape(*lead, self.n_params - self.n_coef)], axis=-1)
+        free = (contrasts(self.n_states).T @ coef).reshape(*lead, self.membership.size)
+        return np.concatenate([free, phi.reshape(*lead, self.states.size)], axis=-1)
 
     def permuted(self, theta: Array, order: Array) -> Array:
         """One model with its states in another order."""
@@ -68,25 +102,48 @@ class Mixture:
 
     def spread(self, per_column: Array) -> Array:
         """One value for each column (..., p), laid out like theta, with zeros for phi."""
-        blank = np.zeros((*per_column.shape[:-1], self.n_params - self.n_coef))
+        blank = np.zeros((*per_column.shape[:-1], self.states.size))
         return np.concatenate([per_column] * (self.n_states - 1) + [blank], axis=-1)
 
-    def weights(self, theta: Array, block: Block) -> Array:
+    def weights(self, theta: Array, block: Rows) -> Array:
         """The state weights of eq. 9, (..., J, n)."""
         return softmax(block.x.project(self.coef(theta)), axis=-2)
 
-    def posterior(self, theta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def predict(self, theta: Array, block: Rows) -> Array:
+        """Eq. 7: each row's class probabilities or mean, (..., K, n)."""
+        means = self.family.means(self.phi(theta), block.offset)[0]
+        return mixed(means + self.family.origin, self.weights(theta, block))
+
+    def linearized(self, theta: Array, block: Rows, outputs: Array) -> tuple[Array, Slopes]:
+        """Some `outputs` of one model's `predict` less the family's origin, and their slopes."""
+        w = self.weights(theta, block)
+        means, slopes = (a[:, outputs] for a in self.family.means(self.phi(theta), block.offset))
+        mean = mixed(means, w)
+        logits = (means.swapaxes(0, 1) - mean[:, None]) * w
+        return mean, Slopes(logits, slopes.swapaxes(0, 1) * w[:, None])
+
+    def by_row(self, slopes: Slopes, block: Rows) -> Array:
+        """Each row's Jacobian in theta, (q, n_params, n)."""
+        free = (contrasts(self.n_states).T @ slopes.logits)[:, :, None] * block.x.dense().T
+        blocks = (free, self.membership), (slopes.states, self.states)
+        return np.hstack([part.reshape(len(free), b.size, block.n_rows) for part, b in blocks])
+
+    def summed(self, slopes: Slopes, block: Rows) -> Array:
+        """The Jacobian of the weighted sum over the rows, (q, n_params)."""
+        return self.pack(block.x.gather(slopes.logits * block.weight), slopes.states @ block.weight)
+
+    def posterior(self, theta: Array, block: Rows) -> tuple[Array, Array, Array]:
         """w and r (M, J, n), and each row's log-likelihood (M, n)."""
         w = self.weights(theta, block)
-        r, offset = self.family.density(self.phi(theta), block.y)
+        r, peak = self.family.density(self.phi(theta), block)
         r = np.multiply(r, w, dtype=w.dtype)
         # A trial step can make a row impossible. Its loss is then huge, and the step is refused.
         total = r.sum(axis=1) + np.finfo(r.dtype).tiny
         r /= total[:, None]
         log_p = np.log(total)
-        return w, r, log_p if offset is None else log_p + offset
+        return w, r, log_p if peak is None else log_p + peak
 
-    def loss(self, theta: Array, block: Block, order: int) -> Sums:
+    def loss(self, theta: Array, block: Rows, order: int) -> Sums:
         """The negative log-likelihood (M,), then its derivatives up to `order` (0, 1 or 2)."""
         w, r, log_p = self.posterior(theta, block)
         value = -(log_p @ block.weight)
@@ -95,7 +152,7 @@ class Mixture:
         phi, weight = self.phi(theta), block.weight.astype(w.dtype, copy=False)
         mass = r * weight
         residual = w * weight - mass
-        gradient = self.pack(block.x.gather(residual), -self.family.score_sum(phi, block.y, mass))
+        gradient = self.pack(block.x.gather(residual), -self.family.score_sum(phi, block, mass))
         if order == 1:
             return value, gradient
 
@@ -104,19 +161,22 @@ class Mixture:
         wq, rq = basis.T @ w, basis.T @ r
         logit_logit = (basis[:, a] * basis[:, b]).T @ residual
         logit_logit += (rq * weight)[:, a] * rq[:, b] - (wq * weight)[:, a] * wq[:, b]
-        score = self.family.score(phi, block.y)
+        score = self.family.scores(phi, block)
         weighted = mass[:, :, None] * score
         logit_phi = (rq[:, :, None] - basis.T[:, :, None])[:, :, :, None] * weighted[:, None]
         phi_phi = _outer_sum(weighted, r[:, :, None] * score)
         hessian = self.assemble(block, logit_logit, logit_phi, phi_phi)
-        self.add_to_states(hessian, -self.family.curvature_sum(phi, block.y, mass))
+        self.add_to_states(hessian, -self.family.curvature_sum(phi, block, mass))
         return value, gradient, hessian
 
-    def information(self, theta: Array, block: Block) -> Sums:
+    def information(self, theta: Array, block: Rows) -> Sums:
         """The expected information (M, n_params, n_params), which is never indefinite."""
+        if block.offset is not None:
+            each = (self.possible_scores(one, block) for one in theta)
+            return (np.array([sum((s * (c * block.weight)) @ s.T for c, s in e) for e in each]),)
         w = self.weights(theta, block)
         masses, scores = self.family.outcomes(self.phi(theta))
-        (m, states, d, outcomes), n = scores.shape, len(block.y)
+        (m, states, d, outcomes), n = scores.shape, block.n_rows
         basis, (a, b, _) = contrasts(self.n_states), pairs(states - 1)
         # It is the sum over outcomes of (gradient of P)(gradient of P)' / P.
         precision = block.weight / (masses.swapaxes(1, 2) @ w + 1e-300)
@@ -128,20 +188,20 @@ class Mixture:
             both * shared
         )
         logit_logit -= (wq * block.weight)[:, a] * wq[:, b]
-        mixed = (masses[:, :, None, None] * slopes[:, None]).reshape(
-            m, states**2 * d, outcomes
-        ) @ precision
-        mixed = (mixed.reshape(m, states**2, d, n) * both[:, :, None]).reshape(
-            m, states, states * d * n
-        )
-        logit_phi = (basis.T @ mixed).reshape(m, states - 1, states, d, n)
+        cross = (masses[:, :, None, None] * slopes[:, None]).reshape(m, states**2 * d, outcomes)
+        cross = (cross @ precision).reshape(m, states**2, d, n) * both[:, :, None]
+        logit_phi = basis.T @ cross.reshape(m, states, states * d * n)
+        logit_phi = logit_phi.reshape(m, states - 1, states, d, n)
         overlap = (precision @ both.swapaxes(1, 2)).reshape(m, outcomes, states, states)
         phi_phi = np.einsum("mjdg,mleg,mgjl->mjdle", slopes, slopes, overlap)
         phi_phi = phi_phi.reshape(m, states * d, states * d)
         return (self.assemble(block, logit_logit, logit_phi, phi_phi),)
 
-    def logit_information(self, theta: Array, block: Block) -> Array:
-        """One model's expected information about the logit contrasts, summed over rows: (c, c)."""
+    def logit_information(self, theta: Array, block: Rows) -> Array:
+        """One model's expected information about the logit contrasts, summed over rows: (c, c).
+
+        It only steers a solver, so it leaves offsets out.
+        """
         w = self.weights(theta, block).astype(float)
         masses = self.family.outcomes(self.phi(theta[None]))[0][0]
         total = -(w * block.weight) @ w.T
@@ -149,8 +209,11 @@ class Mixture:
             total += np.outer(mass, mass) * ((w * (block.weight / chance)) @ w.T)
         return contrasts(self.n_states).T @ total @ contrasts(self.n_states)
 
-    def information_times(self, theta: Array, vectors: Array, block: Block) -> Sums:
+    def information_times(self, theta: Array, vectors: Array, block: Rows) -> Sums:
         """`vectors` (m, n_params) times one model's information, which is never formed."""
+        if block.offset is not None:
+            each = self.possible_scores(theta, block)
+            return (np.sum([(vectors @ s * (c * block.weight)) @ s.T for c, s in each], axis=0),)
         w = self.weights(theta, block).astype(float)
         masses, scores = (a[0] for a in self.family.outcomes(self.phi(theta[None])))
         logits, slopes = block.x.project(self.coef(vectors)), masses[:, None] * scores
@@ -161,15 +224,18 @@ class Mixture:
         in_coef = block.x.gather(w * (back - (w * back).sum(axis=1, keepdims=True)))
         return (self.pack(in_coef, np.einsum("mgj,jdg->mjd", change @ w.T, slopes)),)
 
-    def row_scores(self, theta: Array, block: Block) -> Array:
+    def scores(self, theta: Array, block: Rows) -> Array:
         """Each row's gradient of the log-likelihood for one model, (n_params, n), unweighted."""
         w, r, _ = self.posterior(theta[None], block)
-        logits = contrasts(self.n_states).T @ (r - w)[0]
-        states = r[0, :, None] * self.family.score(self.phi(theta[None]), block.y)[0]
-        n = len(block.y)
-        return np.vstack(
-            [(logits[:, None] * block.x.dense().T).reshape(-1, n), states.reshape(-1, n)]
-        )
+        states = r[:, :, None] * self.family.scores(self.phi(theta[None]), block)
+        return self.by_row(Slopes(r - w, states), block)[0]
+
+    def possible_scores(self, theta: Array, block: Rows) -> Iterator[tuple[Array, Array]]:
+        """For each value that the rows' responses could take: its chance (n,), and `scores`."""
+        nodes, masses = self.family.nodes(self.phi(theta[None]), block.offset)
+        chances = mixed(masses.transpose(1, 2, 0), self.weights(theta, block))
+        for y, chance in zip(nodes.T, chances, strict=True):
+            yield chance, self.scores(theta, replace(block, y=np.resize(y, block.n_rows)))
 
     def add_to_states(self, hessian: Array, blocks: Array) -> None:
         """Add `blocks` (M, J, d, d) where each state's phi meets itself in a Hessian."""
@@ -181,13 +247,13 @@ class Mixture:
         index = self.phi(np.arange(self.n_params))
         return index[:, :, None], index[:, None, :]
 
-    def assemble(self, block: Block, logit_logit: Array, logit_phi: Array, phi_phi: Array) -> Array:
+    def assemble(self, block: Rows, logit_logit: Array, logit_phi: Array, phi_phi: Array) -> Array:
         """A matrix over theta from second derivatives in each row's logits and in phi."""
-        m, c, k = len(phi_phi), self.n_states - 1, self.n_coef
+        m, c, k = len(phi_phi), self.n_states - 1, self.membership.size
         matrix = np.empty((m, self.n_params, self.n_params))
         grams = block.gram(logit_logit)[:, pairs(c)[2]]
         matrix[:, :k, :k] = grams.swapaxes(2, 3).reshape(m, k, k)
-        cross = block.x.gather(logit_phi).transpose(0, 1, 4, 2, 3).reshape(m, k, self.n_params - k)
+        cross = block.x.gather(logit_phi).transpose(0, 1, 4, 2, 3).reshape(m, k, self.states.size)
         matrix[:, :k, k:] = cross
         matrix[:, k:, :k] = cross.swapaxes(1, 2)
         matrix[:, k:, k:] = phi_phi

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from pressglm.arrays import Array, softmax
-from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block
+from pressglm.model.mixture import Mixture, Parameters
+from pressglm.model.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +26,8 @@ class Network(Mixture):
         return [(b, a) for a, b in pairwise((self.n_columns, *self.hidden, self.n_states))]
 
     @cached_property
-    def n_coef(self) -> int:
-        return sum(outputs * (inputs + 1) for outputs, inputs in self.shapes)
+    def membership(self) -> Parameters:
+        return Parameters(0, (sum(outputs * (inputs + 1) for outputs, inputs in self.shapes),))
 
     def layers(self, theta: Array) -> list[tuple[Array, Array]]:
         """Each layer's matrix and bias, as views."""
@@ -38,7 +38,7 @@ class Network(Mixture):
             start = end + outputs
         return found
 
-    def weights(self, theta: Array, block: Block) -> Array:
+    def weights(self, theta: Array, block: Rows) -> Array:
         if theta.ndim > 1:
             return np.array([self.weights(one, block) for one in theta])
         (first, bias), *rest = self.layers(theta)

@@ -25,7 +25,7 @@ class Objective:
         mixture = self.mixture
         if mixture.family.n_params or mixture.n_states == 1:
             return mixture.n_states == 1
-        table = mixture.family.means(np.zeros((1, mixture.n_states, 0)))[0][0]
+        table = mixture.family.describe(np.zeros((1, mixture.n_states, 0)))[0][0]
         return bool((np.count_nonzero(table, axis=0) == 1).all())
 
     @property
@@ -73,7 +73,7 @@ class Objective:
         pull = penalty * theta
         sums[0][:] += value + np.einsum("mi,mi->m", pull, theta) / 2
         if len(sums) > 1:
-            pull[:, mixture.n_coef :] += gradient.reshape(len(theta), -1)
+            pull[:, mixture.states.at] += gradient.reshape(len(theta), -1)
             sums[1][:] += pull
         if len(sums) > 2:
             diagonal(sums[2])[:] += penalty

@@ -8,14 +8,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import TypeAlias, TypeVar
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from pressglm.arrays import CHUNK_CELLS, Array, pairs
+from pressglm.errors import PressError
 from pressglm.matrix import Matrix, times
 from pressglm.parallel import map_threads, tick
 
@@ -28,49 +30,23 @@ _PROBE_ROWS = 4096
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Rows of the design, with responses `y` and frequency weights.
-
-    `start` is the first's number.
-    """
-
-    x: Matrix
-    y: Array
-    weight: Array
-    start: int = 0
-    keeps_products: bool = False
-
-    @classmethod
-    def of(cls, x: Matrix) -> Block:
-        """Rows to predict, which have no response."""
-        return cls(x, np.empty(0), np.ones(len(x)))
-
-    def gram(self, weights: Array) -> Array:
-        """See `Matrix.gram`."""
-        if self.keeps_products and weights.size > 2 * len(self.y):
-            return times(weights, self._products)[..., pairs(self.x.width)[2]]
-        return self.x.gram(weights)
-
-    @cached_property
-    def _products(self) -> Array:
-        first, second, _ = pairs(self.x.width)
-        columns = np.ascontiguousarray(self.x.dense().T)
-        return (columns[first] * columns[second]).T
-
-
 class Source(ABC):
     """Rows, wherever they are held."""
 
     n_jobs: int | None
+    cluster: Array | None = None
 
     @property
     @abstractmethod
-    def n_rows(self) -> int: ...
+    def shape(self) -> tuple[int, int]: ...
 
     @property
-    @abstractmethod
-    def n_columns(self) -> int: ...
+    def n_rows(self) -> int:
+        return self.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.shape[1]
 
     @property
     @abstractmethod
@@ -82,19 +58,26 @@ class Source(ABC):
         """The sum of the weights."""
 
     @abstractmethod
-    def each(self, function: Callable[[Block], T]) -> Iterable[T]:
+    def each(self, function: Callable[[Rows], T]) -> Iterable[T]:
         """`function` of each block, in order."""
 
-    @abstractmethod
     def merged(self) -> Source:
         """The same likelihood with equal rows merged into weights, where that saves work."""
+        return self
 
-    def total(self, sums: Callable[[Block], Sums]) -> Sums:
+    def in_memory(self, purpose: str) -> Rows:
+        if not isinstance(self, Rows):
+            raise PressError(
+                f"{purpose} needs the rows in memory. Use a pandas sample of the data."
+            )
+        return self
+
+    def total(self, sums: Callable[[Rows], Sums]) -> Sums:
         """Add up what `sums` returns for each block."""
         tick()
         return add_up(self.each(sums))
 
-    def select(self, factor: Callable[[Block], Array]) -> Rows:
+    def select(self, factor: Callable[[Rows], Array]) -> Rows:
         """The few rows for which `factor` is not zero, with their weights multiplied by it."""
         return stack(list(self.each(partial(_selected, factor))), self.n_jobs)
 
@@ -106,23 +89,30 @@ class Source(ABC):
         return self.select(partial(_drawn, size / self.n_rows, boost))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Rows(Source):
-    """Rows in memory, with the same fields as a `Block`."""
+    """Rows in memory: the design `x`, and each one's response, weight, offset and cluster.
+
+    Rows to predict have no `y`. `start` is the first one's number among all rows.
+    """
 
     x: Matrix
-    y: Array
     weight: Array
-    n_jobs: int | None = None
+    y: Array = field(default_factory=lambda: np.empty(0))
+    offset: Array | None = None
+    cluster: Array | None = None
     start: int = 0
+    n_jobs: int | None = None
+    keeps_products: bool = False
+
+    @classmethod
+    def of(cls, x: Matrix) -> Rows:
+        """Rows to predict."""
+        return cls(x=x, weight=np.ones(len(x)))
 
     @property
-    def n_rows(self) -> int:
-        return len(self.y)
-
-    @property
-    def n_columns(self) -> int:
-        return self.x.width
+    def shape(self) -> tuple[int, int]:
+        return len(self.weight), self.x.width
 
     @property
     def is_sparse(self) -> bool:
@@ -133,62 +123,81 @@ class Rows(Source):
         return float(self.weight.sum())
 
     @cached_property
-    def blocks(self) -> list[Block]:
-        x, n, p = self.x, self.n_rows, self.n_columns
+    def blocks(self) -> list[Rows]:
+        (n, p), sparse = self.shape, self.is_sparse
         # A small problem is solved many times, and then one product with all pairs of columns
         # gives the Hessians of a whole batch.
-        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= 64 and not x.is_sparse
-        most = _MOST_BLOCK_ROWS if x.is_sparse else CHUNK_CELLS // max(p, 1)
+        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= 64 and not sparse
+        most = _MOST_BLOCK_ROWS if sparse else CHUNK_CELLS // max(p, 1)
         count = -(-n // min(max(most, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS))
         if count <= 1:
-            return [Block(x, self.y, self.weight, self.start, keep)]
-        cuts = [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
-        return [
-            Block(x.rows(c), self.y[c], self.weight[c], self.start + c.start, keep) for c in cuts
-        ]
+            return [replace(self, keeps_products=keep)]
+        ends = pairwise(n * i // count for i in range(count + 1))
+        return [self.take(slice(a, b), start=self.start + a, keeps_products=keep) for a, b in ends]
 
-    def each(self, function: Callable[[Block], T]) -> Iterator[T]:
+    def each(self, function: Callable[[Rows], T]) -> Iterator[T]:
         return map_threads(function, self.blocks, self.n_jobs)
 
-    def taking(self, index: Array, weight: Array) -> Rows:
-        """Some of the rows, with new weights."""
-        return Rows(self.x.rows(index), self.y[index], weight, self.n_jobs)
+    def take(self, index: Array | slice, **changes: Any) -> Rows:
+        """Some of the rows, with new values for some fields."""
+        cut: dict[str, Any] = {name: values[index] for name, values in self._by_row.items()}
+        return Rows(x=self.x.rows(index), n_jobs=self.n_jobs, **cut | changes)
+
+    def gram(self, weights: Array) -> Array:
+        """See `Matrix.gram`."""
+        if self.keeps_products and weights.size > 2 * len(self.weight):
+            return times(weights, self._products)[..., pairs(self.x.width)[2]]
+        return self.x.gram(weights)
 
     def keys(self) -> Array:
-        """A number for each row, which differs between rows that differ."""
+        """A number for each row, which differs between rows that differ in `x` or `y`."""
         mix = np.sin(np.arange(1.0, self.n_columns + 1) ** 2)
         return np.concatenate([block.x.project(mix) + np.pi * block.y for block in self.blocks])
 
     def merged(self) -> Rows:
-        if type(self.x) is not Matrix:
-            return self
+        return self._merged or self
+
+    @cached_property
+    def _merged(self) -> Rows | None:
+        if type(self.x) is not Matrix or self.offset is not None:
+            return None
         if self.n_rows > 2 * _PROBE_ROWS:
-            some = np.arange(0, self.n_rows, self.n_rows // _PROBE_ROWS)
-            if len(np.unique(self.taking(some, some).keys())) > 0.98 * len(some):
-                return self
+            some = self.take(np.arange(0, self.n_rows, self.n_rows // _PROBE_ROWS))
+            if len(np.unique(some.keys())) > 0.98 * some.n_rows:
+                return None
         # BLAS may round equal rows differently, by their place in the block.
         group, distinct = pd.factorize(self.keys().round(11), sort=True)
         if len(distinct) > 0.8 * self.n_rows:
-            return self
+            return None
         first = np.empty(len(distinct), dtype=np.intp)
         first[group] = np.arange(self.n_rows)
-        merged = self.taking(first, np.bincount(group, self.weight))
+        merged = self.take(first, weight=np.bincount(group, self.weight), cluster=None)
         for block in self.blocks:
-            twin = group[block.start - self.start :][: len(block.y)]
+            twin = group[block.start - self.start :][: block.n_rows]
             if (merged.x.values[twin] != block.x.values).any() or (merged.y[twin] != block.y).any():
-                return self
+                return None
         return merged
+
+    @cached_property
+    def _products(self) -> Array:
+        first, second, _ = pairs(self.x.width)
+        columns = np.ascontiguousarray(self.x.dense().T)
+        return (columns[first] * columns[second]).T
+
+    @property
+    def _by_row(self) -> dict[str, Array]:
+        each = ((name, getattr(self, name)) for name in ("weight", "y", "offset", "cluster"))
+        return {name: v for name, v in each if v is not None and len(v) == len(self.weight)}
 
     def __getstate__(self) -> dict[str, object]:
         """Blocks are views, which a pickle would copy."""
-        return {name: value for name, value in vars(self).items() if name != "blocks"}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def stack(parts: list[Rows], n_jobs: int | None) -> Rows:
-    y, weight = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("y", "weight")
-    )
-    return Rows(parts[0].x.stacked([part.x for part in parts]), y, weight, n_jobs)
+    """Rows of one design, one above the other."""
+    joined: Any = {n: np.concatenate([p._by_row[n] for p in parts]) for n in parts[0]._by_row}
+    return Rows(x=parts[0].x.stacked([part.x for part in parts]), n_jobs=n_jobs, **joined)
 
 
 def add_up(parts: Iterable[Sums]) -> Sums:
@@ -200,14 +209,14 @@ def add_up(parts: Iterable[Sums]) -> Sums:
     return total
 
 
-def _selected(factor: Callable[[Block], Array], block: Block) -> Rows:
+def _selected(factor: Callable[[Rows], Array], block: Rows) -> Rows:
     factors = factor(block)
     index = np.flatnonzero(factors)
-    return Rows(block.x.rows(index), block.y[index], block.weight[index] * factors[index])
+    return block.take(index, weight=block.weight[index] * factors[index])
 
 
-def _drawn(rate: float, boost: Array | None, block: Block) -> Array:
+def _drawn(rate: float, boost: Array | None, block: Rows) -> Array:
     """Multiples of the golden ratio fill [0, 1) evenly, and follow no period that data may have."""
-    position = (block.start + np.arange(len(block.y))) * _GOLDEN
+    position = (block.start + np.arange(block.n_rows)) * _GOLDEN
     chance = np.minimum(rate * (1.0 if boost is None else boost[block.y]), 1)
     return (position - np.floor(position) < chance) * (min(rate, 1) / chance)

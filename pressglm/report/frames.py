@@ -22,6 +22,11 @@ def table(frame: pd.DataFrame, title: str = "", note: str = "") -> Summary:
     """Format a frame, such as `effects()` or `drop1()`, for printing or export.
 
     Numbers get sensible digits, and a column named `pvalue` prints `<0.001`.
+
+    Parameters
+    ----------
+    frame, title, note
+        Any pandas frame, and the text to print above and below it.
     """
     if not isinstance(frame, pd.DataFrame):
         raise PressError(f"table() takes a data frame, not {type(frame).__name__}.")
@@ -47,7 +52,15 @@ def frame_table(frame: pd.DataFrame, title: str = "", note: str = "") -> Table:
 def summary_col(
     models: Sequence[Any], model_names: Sequence[str] = (), stars: bool = False
 ) -> Summary:
-    """PRESS and statsmodels results side by side, with standard errors in parentheses."""
+    """PRESS and statsmodels results side by side, with standard errors in parentheses.
+
+    Parameters
+    ----------
+    models, model_names
+        The fitted models, and a heading for each.
+    stars
+        Whether to mark p-values below 0.05, 0.01 and 0.001.
+    """
     models = models if isinstance(models, Sequence) else [models]
     names = list(model_names) or [f"({i + 1})" for i in range(len(models))]
     if len(names) != len(models) or not models:

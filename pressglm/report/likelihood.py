@@ -44,6 +44,21 @@ def facts(
     return found if covariance.failure else [*found, ("Errors", _errors(spec, fit))]
 
 
+def training(spec: Specification, fit: Fit, llnull: float) -> Facts:
+    """A network's layers, penalties and training."""
+    path, options = fit.search.path, spec.options
+    names = ("l1", "l2", "prior_scale", "entropy_penalty", "df_penalty")
+    given = [f"{n} = {v:g}" for n in names if (v := getattr(options, n)) not in (None, 0, "auto")]
+    end = "stopped when held-out rows gained no more" if fit.converged else "STOPPED AT THE LIMIT"
+    loss = f"held-out log-loss {min(path['log_loss']):.4f}"
+    return [
+        ("Network", f"hidden layers of {', '.join(map(str, options.hidden))} ReLU units"),
+        ("Penalty", ", ".join(["weight decay", *given])),
+        ("Training", f"{path['step'][-1]:,} steps; {end}; {loss}"),
+        ("Fit", f"log-likelihood {-fit.loss:,.2f} (null {llnull:,.2f})"),
+    ]
+
+
 def terms(spec: Specification, fit: Fit, table: pd.DataFrame, hidden: int) -> Table:
     """`table` has the importances, and the Wald and drop1 tests where there are any."""
     columns = importance_cells(table)
@@ -98,7 +113,7 @@ def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -
 def _penalty(spec: Specification, fit: Fit) -> str:
     options, elastic = spec.options, fit.elastic
     on = f"on {'scaled' if options.standardize else 'unscaled'} coefficients"
-    if not fit.mixture.n_coef:
+    if not fit.mixture.membership.size:
         return "none: one state has no coefficients"
     if elastic is not None:
         how = f"chosen by {FOLDS}-fold cross-validation" if options.cross_validated else "as given"

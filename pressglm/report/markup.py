@@ -37,9 +37,7 @@ def as_html(document: Document) -> str:
         # Notebooks hand text between dollar signs to MathJax, which skips these classes.
         return f"<p><{tag}>{html.escape(text)}</{tag}></p>"
 
-    parts = [
-        '<div class="pressglm tex2jax_ignore mathjax_ignore">',
-    ]
+    parts = ['<div class="pressglm tex2jax_ignore mathjax_ignore">']
     parts += [paragraph(text, "strong") for text in document.headlines]
     for table in document.tables:
         parts.append('<table style="border-collapse:collapse;margin:1em 0 0.3em">')
@@ -53,7 +51,7 @@ def as_html(document: Document) -> str:
             *(_html_row(table, row, "td") for row in table.rows),
             "</tbody></table>",
         ]
-        parts += [paragraph(table.note, "small")] * bool(table.note)
+        parts += [paragraph(table.note, "small")] if table.note else []
     if document.notes:
         parts += ["<ul>", *(f"<li>{html.escape(note)}</li>" for note in document.notes), "</ul>"]
     return "\n".join([*parts, "</div>"])
@@ -101,7 +99,7 @@ def as_latex(document: Document) -> str:
             r"\bottomrule",
             r"\end{longtable}",
         ]
-        parts += [rf"\noindent{{\footnotesize {_latex(table.note)}\par}}"] * bool(table.note)
+        parts += [rf"\noindent{{\footnotesize {_latex(table.note)}\par}}"] if table.note else []
     if document.notes:
         items = (rf"\item {_latex(note)}" for note in document.notes)
         parts += [r"\begin{itemize}", *items, r"\end{itemize}"]
@@ -138,14 +136,14 @@ def _latex_letter(letter: str) -> str:
 def as_markdown(document: Document) -> str:
     parts = [f"**{_markdown(text)}**" for text in document.headlines]
     for table in document.tables:
-        parts += [f"**{_markdown(table.title)}**"] * bool(table.title)
+        parts += [f"**{_markdown(table.title)}**"] if table.title else []
         rule = [":--" if k < table.labels else "--:" for k in range(table.width)]
         lines = [[_markdown(cell) for cell in table.header], rule]
         for row in table.rows:
             lines.append([f"*{_markdown(row[0])}*"] if len(row) == 1 else list(map(_markdown, row)))
         padded = (line + [""] * (table.width - len(line)) for line in lines)
         parts.append("\n".join(f"| {' | '.join(line)} |" for line in padded))
-        parts += [_markdown(table.note)] * bool(table.note)
+        parts += [_markdown(table.note)] if table.note else []
     if document.notes:
         parts.append("\n".join(f"- {_markdown(note)}" for note in document.notes))
     return "\n\n".join(parts) + "\n"
@@ -159,8 +157,7 @@ def _markdown(text: str) -> str:
 def as_csv(document: Document) -> str:
     rows: list[tuple[str, ...]] = [(text,) for text in document.headlines]
     for table in document.tables:
-        rows += [(), *[(table.title,)] * bool(table.title), *[table.header] * bool(table.header)]
-        rows += [*table.rows, *[(table.note,)] * bool(table.note)]
+        rows += [(), *filter(any, [(table.title,), table.header, *table.rows, (table.note,)])]
     rows += [(), *((note,) for note in document.notes)]
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(_spreadsheet, row) for row in rows)

@@ -40,12 +40,10 @@ def alerts(names: Sequence[str], diagnostics: Array, divergences: int) -> tuple[
     return tuple(found)
 
 
-def facts(
-    spec: Specification, fit: Fit, posterior: Posterior, diagnostics: Array
-) -> sections.Facts:
+def facts(spec: Specification, fit: Fit, posterior: Posterior) -> sections.Facts:
     settings, units = posterior.settings, "scaled" if spec.options.standardize else "unscaled"
     slopes = f"Gaussian with sd {fit.scale:.3g}"
-    if not np.isnan(posterior.scales).all():
+    if posterior.learns_scale:
         slopes = f"Student t with a lognormal scale (posterior mean {fit.scale:.3g})"
     prior = (
         f"{slopes} on {units} coefficients; sd {settings.intercept_scale:g} on intercepts; "
@@ -55,7 +53,7 @@ def facts(
         f"NUTS, {settings.chains} chains of {settings.draws:,} draws after {settings.warmup:,} of "
         f"warm-up; {posterior.diverging.sum():,} divergences"
     )
-    r_hat, ess = np.nanmax(diagnostics[0]), np.nanmin(diagnostics[1])
+    r_hat, ess = np.nanmax(posterior.diagnostics[0]), np.nanmin(posterior.diagnostics[1])
     mixing = f"largest R-hat {r_hat:.3f}; smallest ESS {ess:,.0f}"
     return [("Prior", prior), ("Sampler", sampler), ("Mixing", mixing)]
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from pressglm.formula.response import Response
 from pressglm.inference.uncertainty import Estimates
+from pressglm.model.family import Family
 from pressglm.report import numbers
 from pressglm.report.document import Table
 from pressglm.specification import Specification, state_names
@@ -28,7 +28,7 @@ def sample_facts(spec: Specification) -> Facts:
     if response.family is not None:
         about = f"mean {numbers.number(census.mean or 0)}, sd {numbers.number(census.sd or 0)}"
         facts.append(
-            ("Response", f"{response.name}, {response.family.title()} in each state; {about}")
+            ("Response", f"{response.name}, {response.family.name.title()} in each state; {about}")
         )
     elif response.event is not None:
         events = census.class_counts[response.event]
@@ -48,39 +48,33 @@ def sample_facts(spec: Specification) -> Facts:
     return [*facts, ("Rows", rows)]
 
 
-def state_quantities(response: Response) -> list[str]:
-    """The names of what describes a state."""
-    if response.family is None:
-        return [f"P({label})" for label in response.classes]
-    return ["mean", "sd"] if response.family == "gaussian" else ["mean"]
-
-
-def states_table(spec: Specification, sizes: Estimates, means: Estimates, alpha: float) -> Table:
+def states_table(
+    family: Family, name: str, sizes: Estimates, means: Estimates, alpha: float
+) -> Table:
     """Each state's size and outcome."""
-    response, n_states = spec.response, len(sizes.value)
+    n_states = len(sizes.value)
     level = f"{100 * (1 - alpha):g}% interval"
     value, low, high = (a.reshape(n_states, -1) for a in (means.value, means.low, means.high))
-    if response.family is not None:
-        header = ["mean", level, "sd"][: 1 + value.shape[1]]
+    if not family.classes:
+        header = [family.state_labels[0], level, *family.state_labels[1:]]
         cells = [
             [numbers.number(v[0]), numbers.interval(a, b), *map(numbers.number, v[1:])]
             for v, a, b in zip(value, low[:, 0], high[:, 0], strict=True)
         ]
-    elif response.event is not None:
-        header = [f"P({response.name} = {response.classes[response.event]})"[:30], level]
-        k = response.event
+    elif family.event is not None:
+        header, k = [family.output_labels(name)[0][:30], level], family.event
         cells = [
             [numbers.number(v), numbers.interval(a, b)]
             for v, a, b in zip(value[:, k], low[:, k], high[:, k], strict=True)
         ]
-    elif len(response.classes) <= _MOST_CLASS_COLUMNS:
-        header = [f"P({label})"[:30] for label in response.classes]
+    elif len(family.classes) <= _MOST_CLASS_COLUMNS:
+        header = [label[:30] for label in family.state_labels]
         cells = [[numbers.fixed(p, 3) for p in row] for row in value]
     else:
         header = ["likeliest class", "P(class)", level]
         cells = [
             [
-                str(response.classes[k])[:30],
+                str(family.classes[k])[:30],
                 numbers.number(value[j, k]),
                 numbers.interval(low[j, k], high[j, k]),
             ]

@@ -13,9 +13,11 @@ class Summary(Document):
     """A report that prints in a terminal, shows in a notebook, and exports for a manuscript."""
 
     def as_text(self) -> str:
+        """Plain text, 80 columns wide."""
         return text.render(self)
 
     def as_html(self) -> str:
+        """An HTML fragment."""
         return markup.as_html(self)
 
     def as_latex(self) -> str:
@@ -23,9 +25,11 @@ class Summary(Document):
         return markup.as_latex(self)
 
     def as_markdown(self) -> str:
+        """Markdown, with tables as on GitHub."""
         return markup.as_markdown(self)
 
     def as_csv(self) -> str:
+        """CSV, which a spreadsheet opens without running any cell."""
         return markup.as_csv(self)
 
     def __repr__(self) -> str:

@@ -1,1 +1,1 @@
-"""What a fit returns: thin objects that label what the layers below compute."""
+"""What a fit returns. Each method is a function of the `Fitted` model that its results hold."""

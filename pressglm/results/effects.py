@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from pressglm import limits
-from pressglm.errors import PressError, suggest
-from pressglm.formula.columns import Column, as_levels
-from pressglm.inference.effects import Population, comparisons, effect
+from pressglm.errors import PressError, check_choice, suggest
+from pressglm.formula.columns import Column, Table, as_levels, take
+from pressglm.inference.effects import Population, comparisons, effect, mean_prediction
 from pressglm.inference.uncertainty import Estimates, Quantity
+from pressglm.results.fitted import Model
 
 _FIELDS = {
     "estimate": "value",
@@ -22,6 +23,69 @@ _FIELDS = {
     "conf_low": "low",
     "conf_high": "high",
 }
+
+
+def effects(
+    model: Model,
+    variables: str | Sequence[str] | None = None,
+    *,
+    kind: str = "difference",
+    at: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] | None = None,
+    alpha: float = 0.05,
+    data: object = None,
+) -> pd.DataFrame:
+    """The average effect of each original variable on the predicted probability.
+
+    A numeric variable gets its mean slope, and any other each level against the first.
+
+    Parameters
+    ----------
+    variables
+        Which variables. By default, all.
+    kind
+        "difference" or "ratio".
+    at, by
+        Values to set in all rows first, as in `{"age": [50, 70]}`; and columns to group rows by.
+    """
+    check_choice("kind", kind, ("difference", "ratio"))
+    if kind == "ratio" and model.fit.means.min() <= 0 and model.family.link == "identity":
+        raise PressError("A ratio needs means above 0, and some state's is not. Use differences.")
+    rows, groups = population_of(model, data, as_names(by))
+    return effects_table(
+        rows,
+        as_names(variables) or list(rows.data),
+        scenarios(rows, at, groups),
+        kind == "ratio",
+        model.family.classes if len(model.family.outputs) > 1 else (),
+        lambda population: mean_prediction(model.fit.mixture, population),
+        lambda quantity: model.inference.estimates(quantity, alpha),
+    )
+
+
+def population_of(
+    model: Model, data: object, also: Sequence[str] = (), most: int | None = None
+) -> tuple[Population, dict[str, Column]]:
+    """The rows to average over, or a random `most` of them, and more of their columns."""
+    design = model.spec.design
+    if data is None:
+        sample = model.sample
+        columns = {name: sample.column(name) for name in design.variables}
+        rows, more = (
+            Population(design, columns, sample.rows.weight),
+            {n: sample.column(n) for n in also},
+        )
+    else:
+        table = Table(data)
+        columns, complete = design.complete_rows(table)
+        if not complete.any():
+            raise PressError("data has no complete row to average over.")
+        rows = Population(design, columns, np.ones(complete.sum()))
+        more = {name: take(table.column(name), complete) for name in also}
+    if most is None or len(rows.weight) <= most:
+        return rows, more
+    some = np.random.default_rng(0).choice(len(rows.weight), most, replace=False)
+    return rows.where(some), {name: take(column, some) for name, column in more.items()}
 
 
 def as_names(given: str | Sequence[str] | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""The results that every kind of fit shares, with the methods that fit the model again."""
+"""What fits the model again: with changes, on resampled rows, or on folds."""
 
 from __future__ import annotations
 
@@ -9,94 +9,115 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pressglm.errors import PressError, check_choice, check_keywords
+from pressglm.errors import PressError, check_choice, check_keywords, warn
 from pressglm.fitting.options import Options, check_whole
 from pressglm.formula.sample import Request, caller_names
 from pressglm.formula.update import updated
+from pressglm.inference.optimum import Optimum
+from pressglm.inference.resampling import Bootstrap, Refit
 from pressglm.inference.validation import Contest
-from pressglm.results.figures import Figures
+from pressglm.parallel import map_tasks
+from pressglm.results import coefficients, states
+from pressglm.results.fitted import Fitted, Model, analysis_of
 from pressglm.results.validation import Validation
 from pressglm.specification import Specification, pose
 
 
-class Results(Figures):
-    def _updated(
-        self, formula: str | None, data: object, changes: dict[str, Any]
-    ) -> tuple[Request, object, Options]:
-        """The call that made this fit, with changes."""
-        old, spec = self._sample.request, self._spec
-        about_rows = ("event", "weights", "cluster")
-        check_keywords("update", changes, [*vars(spec.options), *about_rows])
-        for name in ("weights", "cluster"):
-            by_position = not isinstance(getattr(old, name), str | pd.Series | None)
-            if by_position and data is not None and name not in changes:
-                raise PressError(f"{name} was given by position for the old rows. Pass it again.")
-        request = replace(
-            old,
-            formula=spec.formula if formula is None else updated(spec.formula, formula),
-            caller=ChainMap(dict(old.caller), dict(caller_names())),
-            **{name: changes.pop(name) for name in about_rows if name in changes},
-        )
-        return (
-            request,
-            self._sample.table.frame if data is None else data,
-            replace(spec.options, **changes),
-        )
+def changed_call(
+    model: Model, formula: str | None, data: object, changes: dict[str, Any]
+) -> tuple[Request, object, Options]:
+    """The call that made a fit, with changes."""
+    old, spec, about_rows = model.sample.request, model.spec, ("event", "weights", "cluster")
+    check_keywords("update", changes, [*vars(spec.options), *about_rows])
+    for name in ("weights", "cluster"):
+        by_position = not isinstance(getattr(old, name), str | pd.Series | None)
+        if by_position and data is not None and name not in changes:
+            raise PressError(f"{name} was given by position for the old rows. Pass it again.")
+    request = replace(
+        old,
+        formula=spec.formula if formula is None else updated(spec.formula, formula),
+        caller=ChainMap(dict(old.caller), dict(caller_names())),
+        **{name: changes.pop(name) for name in about_rows if name in changes},
+    )
+    data = model.sample.table.frame if data is None else data
+    return request, data, replace(spec.options, **changes)
 
-    def validate(
-        self,
-        method: str = "cv",
-        *,
-        folds: int = 10,
-        repeats: int = 1,
-        draws: int = 100,
-        seed: int = 0,
-        n_jobs: int | None = None,
-        progress: bool | str | None = None,
-    ) -> Validation:
-        """Log-loss, Brier score, AUC and calibration slope on new rows, beside logistic regression.
 
-        "cv" uses `repeats` of `folds`-fold cross-validation, and "bootstrap" corrects for optimism
-        with `draws`. J and the penalty are chosen afresh each time, and clusters stay together.
-        """
-        check_choice("method", method, ("cv", "bootstrap"))
-        for name, value, least in (
-            ("folds", folds, 2),
-            ("repeats", repeats, 1),
-            ("draws", draws, 1),
-        ):
-            check_whole(name, value, least)
-        options, logistic = self._spec.options, self._logistic_spec(default_penalty=True)
-        entries = [
-            (self._problem, replace(options, progress=False)),
-            (pose(logistic, self._sample), logistic.options),
-        ]
-        contest = Contest(entries, options.running(seed, n_jobs, progress))
-        if method == "cv":
-            how = f"Cross-validation on {f'{repeats} x ' * (repeats > 1)}{folds} folds"
-            outcome = contest.cross_validated(folds, repeats)
-        else:
-            how, outcome = (
-                f"Optimism correction on {draws} resamples",
-                contest.optimism_corrected(draws),
-            )
-        return Validation(how, outcome, self._problem.in_memory("validate()"), self._spec.response)
+def validate(
+    model: Model,
+    method: str = "cv",
+    *,
+    folds: int = 10,
+    repeats: int = 1,
+    draws: int = 100,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | str | None = None,
+) -> Validation:
+    """Log-loss, Brier score, AUC and calibration slope on new rows, beside logistic regression.
 
-    def _logistic_spec(self, default_penalty: bool) -> Specification:
-        """Logistic regression on the same terms: one state for each class."""
-        self._need_classes(
-            "A comparison with logistic regression", "Use log_density() on held-out rows."
-        )
-        k = len(self.classes)
-        options = replace(
-            self._spec.options,
-            J=k,
-            state_probs=np.eye(k),
-            progress=False,
-            hidden=None,
-            entropy_penalty=0.0,
-            df_penalty=0.0,
-        )
-        if default_penalty:
-            options = replace(options, prior_scale="auto", l1=None, l2=None)
-        return replace(self._spec, formula=f"logistic: {self.formula}", options=options)
+    J and the penalty are chosen afresh each time, and clusters stay together.
+
+    Parameters
+    ----------
+    method
+        "cv" for cross-validation, or "bootstrap" to correct the fit's own figures for optimism.
+    folds, repeats
+        For "cv": the number of folds, and how often to draw them anew.
+    draws
+        For "bootstrap": the number of resamples.
+    """
+    check_choice("method", method, ("cv", "bootstrap"))
+    check_whole("folds", folds, 2)
+    check_whole("repeats", repeats, 1)
+    check_whole("draws", draws, 1)
+    specs = model.spec, logistic_spec(model, prior_scale="auto", l1=None, l2=None)
+    rows = model.sample.rows
+    entries = [(pose(spec, rows), replace(spec.options, progress=False)) for spec in specs]
+    contest = Contest(entries, model.spec.options.running(seed, n_jobs, progress))
+    if method == "cv":
+        how = f"Cross-validation on {f'{repeats} x ' if repeats > 1 else ''}{folds} folds"
+        outcome = contest.cross_validated(folds, repeats)
+    else:
+        how = f"Optimism correction on {draws} resamples"
+        outcome = contest.optimism_corrected(draws)
+    return Validation(how, outcome, rows, model.spec.response)
+
+
+def logistic_spec(model: Model, **changes: Any) -> Specification:
+    """Logistic regression on the same terms: one state for each class."""
+    instead = "Use log_density() on held-out rows."
+    model.need_classes("A comparison with logistic regression", instead)
+    spec, k = model.spec, len(model.family.classes)
+    changes |= {"hidden": None, "entropy_penalty": 0.0, "df_penalty": 0.0, "progress": False}
+    options = replace(spec.options, J=k, state_probs=np.eye(k), **changes)
+    return replace(spec, formula=f"logistic: {spec.formula}", options=options)
+
+
+def bootstrap(model: Fitted[Optimum], draws: int, run: Options) -> Fitted[Bootstrap]:
+    check_whole("draws", draws, 2)
+    sample, analysis = model.sample, analysis_of(model)
+    task = Refit(analysis.problem, analysis.own_options, model.fit, run.seed)
+    refits = map_tasks(task, range(draws), "bootstrap", run.n_jobs, run.progress)
+    if failed := sum(not refit.converged for refit in refits):
+        warn(f"{failed} of {draws} refits did not converge; they are kept where they stopped.")
+    return Fitted(model.spec, model.fit, Bootstrap(analysis, refits), sample)
+
+
+def draws(model: Fitted[Bootstrap]) -> pd.DataFrame:
+    """The coefficients of each refit."""
+    values = model.inference.draws(coefficients.quantity(model))
+    return pd.DataFrame(values, columns=coefficients.labels(model))
+
+
+def importance(model: Fitted[Bootstrap], alpha: float = 0.05) -> pd.DataFrame:
+    """Importance, each term's `rank`, an interval for it, and the share of refits that it leads."""
+    terms = list(model.spec.design.tested_terms)
+    each = pd.DataFrame([refit.importances[0] for refit in model.inference.each], columns=terms)
+    ranks = each.rank(axis=1, ascending=False, method="min")
+    return states.importance(model).assign(
+        rank=np.arange(1, len(terms) + 1),
+        rank_low=ranks.quantile(alpha / 2, interpolation="lower"),
+        rank_high=ranks.quantile(1 - alpha / 2, interpolation="higher"),
+        share_first=(ranks == 1).mean(),
+    )

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pressglm.docstrings import documented
 from pressglm.formula.response import Response
 from pressglm.inference import metrics
 from pressglm.inference.validation import Outcome
@@ -52,14 +53,17 @@ class Validation:
         )
 
     def summary(self) -> Summary:
+        """The table and the verdict, as a report."""
         note = "Logistic regression has the same terms, and a ridge penalty tuned in the same way."
         title = f"{self.method}, with all tuning repeated in each"
         return Summary("Validation", (frame_table(self.table, title, note),), (self.verdict,))
 
+    @documented
     def plot_roc(self, ax: Axes | None = None) -> Axes:
         """ROC curves of the held-out predictions."""
         return performance.roc(ax, self._curves(), "held out")
 
+    @documented
     def plot_calibration(self, bins: int = 10, ax: Axes | None = None) -> Axes:
         """Observed shares against the held-out predictions."""
         return performance.calibration(ax, self._curves(), "held out", bins)

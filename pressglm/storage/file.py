@@ -15,12 +15,13 @@ import numpy as np
 from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.files import replacing
+from pressglm.storage.migrations import MIGRATIONS
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = len(MIGRATIONS) + 1
 _KIND = "pressglm model"
-_TYPES = {"f": "<f8", "i": "<i8"}
+_TYPES = {"f": "<f8", "i": "<i8", "b": "<i8"}
 
 
 def write(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
@@ -28,36 +29,37 @@ def write(path: str | os.PathLike[str], model: dict[str, Any]) -> None:
     body = json.loads(json.dumps(model, default=_packed))
     text = json.dumps({"kind": _KIND, "format": FORMAT, "sha256": checksum(body), "model": body})
     limits.check(len(text), limits.SAVED_BYTES, "The file's size in bytes", "Use pickle.")
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise PressError(f"Cannot save to {path}: the folder {target.parent} does not exist.")
-    with replacing(target) as partial:
-        partial.write_text(text, encoding="ascii")
+    try:
+        with replacing(Path(os.path.realpath(Path(path).expanduser()))) as partial:
+            partial.write_text(text, encoding="ascii")
+    except OSError as error:
+        why = "its folder does not exist" if isinstance(error, FileNotFoundError) else None
+        raise PressError(f"Cannot save to {path}: {why or error.strerror}.") from error
 
 
 def read(path: str | os.PathLike[str], build: Callable[[dict[str, Any]], T]) -> T:
-    """What `build` makes of the model in a file. Any fault in the content is a `PressError`."""
+    """What `build` makes of a file's model, in today's format. Bad content is a `PressError`."""
     source = Path(path).expanduser()
-    limits.check(source.stat().st_size, limits.SAVED_BYTES, "The file's size", "Is it a model?")
+    limits.check(source.stat().st_size, limits.SAVED_BYTES, f"The size of {path}", "Is it a model?")
     content = source.read_bytes()
     try:
         found = json.loads(content)
         if found["kind"] != _KIND:
             raise ValueError("it is another kind of file")
-        if found["format"] > FORMAT:
-            raise PressError(
-                f"{path} has format {found['format']}, which is newer than the format {FORMAT} "
-                "that this release reads. Upgrade pressglm."
-            )
-        if found["format"] != FORMAT or found["sha256"] != checksum(found["model"]):
-            raise ValueError("it was changed after it was saved")
-        return build(_unpacked(found["model"]))
-    except PressError:
-        raise
+        if (written := found["format"]) <= FORMAT:
+            if written < 1 or found["sha256"] != checksum(found["model"]):
+                raise ValueError("it was changed after it was saved")
+            model = _unpacked(found["model"])
+            for migrate in MIGRATIONS[written - 1 :]:
+                model = migrate(model)
+            return build(model)
     except Exception as error:  # Wrong content can fail in any way.
-        raise PressError(
-            f"{path} is damaged, or was not written by save() ({type(error).__name__}: {error})."
-        ) from error
+        why = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+        raise PressError(f"{path} is damaged, or was not written by save(): {why}") from error
+    raise PressError(
+        f"{path} has format {written}, which is newer than the format {FORMAT} that this release "
+        "reads. Upgrade pressglm."
+    )
 
 
 def checksum(body: Any) -> str:

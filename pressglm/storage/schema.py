@@ -1,161 +1,180 @@
-"""Format 1: a specification and a fit as plain data, and back.
+"""The fields of a saved model, which docs/saving.md describes.
 
-Field names here are the file's. Renaming one in a dataclass needs a new format and a migration,
-which the saved fixtures in the tests will demand.
+Only what is listed here is written. Any change to the list needs a step in `migrations`.
 """
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from pressglm import limits
+from pressglm.bayes.posterior import Posterior
+from pressglm.bayes.settings import Settings
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Elastic, Fit, Search
-from pressglm.formula.census import Census
-from pressglm.formula.design import Design
-from pressglm.formula.expressions import Expression
-from pressglm.formula.factors import Factor
+from pressglm.formula.census import Census, OneSided
 from pressglm.formula.response import Response
-from pressglm.formula.scaling import level_basis
-from pressglm.formula.terms import Part, Product
-from pressglm.formula.vocabulary import unlisted
-from pressglm.model.families import Categorical, Family, FixedCategorical
+from pressglm.inference.covariance import Covariance
+from pressglm.inference.findings import Findings, Plan
+from pressglm.model.distributions import BY_NAME
 from pressglm.model.mixture import Mixture
 from pressglm.model.network import Network
-from pressglm.model.numeric import NUMERIC
-from pressglm.specification import Specification
+from pressglm.specification import Specification, family_of
+from pressglm.storage.fields import OR_NAN, SCALAR, Maybe, Numbers, Record, dump, expect, parse
+from pressglm.storage.recipe import DESIGN
 
-Plain = dict[str, Any]
-
-_FAMILIES: dict[str, type] = {"categorical": Categorical, "fixed": FixedCategorical, **NUMERIC}
-
-
-def encode(spec: Specification, fit: Fit) -> Plain:
-    family, options = fit.mixture.family, replace(spec.options, n_jobs=None, progress="auto")
-    if not isinstance(options.state_probs, str):
-        options = replace(options, state_probs=fit.means)
-    kind = next(name for name, cls in _FAMILIES.items() if type(family) is cls)
-    return {
-        "formula": spec.formula,
-        "design": _encode_design(spec.design),
-        "response": plain(spec.response),
-        "census": plain(spec.census) | {"missing": list(spec.census.missing.items())},
-        "options": plain(options),
-        "family": {"kind": kind, **plain(family)},
-        "fit": _encode_fit(fit),
-    }
+Kept: TypeAlias = Findings | Posterior
 
 
-def decode(saved: Plain) -> tuple[Specification, Fit]:
-    design = _decode_design(saved["design"])
-    census: Plain = _tuples(saved["census"]) | {"missing": dict(saved["census"]["missing"])}
-    response, options = Response(**_tuples(saved["response"])), Options(**saved["options"])
-    spec = Specification(saved["formula"], design, response, Census(**census), options)
-    family = _FAMILIES[saved["family"].pop("kind")](**saved["family"])
-    return spec, _decode_fit(saved["fit"], family, len(design.kept))
-
-
-def plain(record: Any, *without: str) -> Plain:
-    """A dataclass's fields."""
-    return {f.name: getattr(record, f.name) for f in fields(record) if f.name not in without}
-
-
-def _tuples(saved: Plain) -> Plain:
-    return {key: tuple(v) if isinstance(v, list) else v for key, v in saved.items()}
-
-
-def _encode_fit(fit: Fit) -> Plain:
-    search, elastic = fit.search, fit.elastic
-    richer = search.richer and _encode_fit(search.richer)
-    return plain(fit, "mixture") | {
-        "states": fit.mixture.n_states,
-        "hidden": fit.mixture.hidden if isinstance(fit.mixture, Network) else None,
-        "search": plain(search) | {"path": list(search.path.items()), "richer": richer},
-        "elastic": elastic and plain(elastic) | {"zeros": elastic.zeros.astype(int)},
-    }
-
-
-def _decode_fit(saved: Plain, family: Family, n_columns: int) -> Fit:
-    limits.check(saved["states"], limits.STATES, "J", "The file is damaged.")
-    shape, hidden = (family, saved.pop("states"), n_columns), saved.pop("hidden")
-    mixture = Network(*shape, tuple(hidden)) if hidden else Mixture(*shape)
-    search, elastic = saved.pop("search"), saved.pop("elastic")
-    search["path"] = dict(search["path"])
-    search["richer"] = search["richer"] and _decode_fit(search["richer"], family, n_columns)
-    elastic = elastic and Elastic(**elastic | {"zeros": elastic["zeros"].astype(bool)})
-    if saved["theta"].shape != (mixture.n_params,):
-        raise ValueError("its arrays do not fit together")
-    return Fit(mixture, **saved, search=Search(**search), elastic=elastic)
-
-
-def _encode_design(design: Design) -> Plain:
-    entries = design.to_user.tocoo()
-    return plain(design) | {
-        "factors": [_encode_factor(factor) for factor in design.factors],
-        "products": [
-            plain(product) | {"parts": [_encode_part(part) for part in product.parts]}
-            for product in design.products
-        ],
-        "to_user": [entries.data, entries.row, entries.col],
-    }
-
-
-def _decode_design(saved: Plain) -> Design:
-    factors = tuple(_decode_factor(factor) for factor in saved["factors"])
-    products = tuple(
-        Product(**product | {"parts": tuple(_decode_part(p, factors) for p in product["parts"])})
-        for product in saved["products"]
-    )
-    data, rows, columns = saved["to_user"]
-    shape = len(saved["column_names"]), len(saved["kept"])
-    to_user = sparse.csr_array((data, (rows, columns)), shape=shape)
-    built: Plain = {"factors": factors, "products": products, "to_user": to_user}
-    return Design(**_tuples(saved) | built)
-
-
-def _encode_factor(factor: Factor) -> Plain:
-    expression = factor.expression
-    if foreign := _foreign(expression):
-        raise PressError(
-            f"Cannot save {factor.name}: it uses {foreign}, and a saved model may not run code of "
-            "your own. Compute that column in the data frame and fit again, or use pickle."
-        )
-    found = plain(expression, "own", "learned") | {"columns": list(expression.columns.items())}
-    return found | plain(factor, "expression")
-
-
-def _decode_factor(saved: Plain) -> Factor:
-    expression = Expression(saved["name"], saved["code"], dict(saved["columns"]))
-    if foreign := _foreign(expression):
-        raise PressError(
-            f"The saved formula uses {foreign[:100]!r}, which is not a column, a number or a known "
-            "function. Nothing in the file was run."
-        )
-    return Factor(expression, _tuples(saved)["levels"], saved["width"])
-
-
-def _foreign(expression: Expression) -> str | None:
-    if expression.bare is not None:
-        return None
-    return next(iter(expression.own), None) or unlisted(
-        expression.code, frozenset(expression.columns)
+def _fit(states: str) -> Record:
+    """`states` names the axis of the states, whose length differs between the saved fits."""
+    search = Record(
+        lambda path, **rest: Search(path={c["name"]: list(c["values"]) for c in path}, **rest),
+        {"path": lambda search: [{"name": n, "values": v} for n, v in search.path.items()]},
+        starts=int, agreeing=int, rival=Maybe(float), evidence=Maybe(float), edf=Maybe(float),
+        most_states=Maybe(int), path=[Record(dict, name=str, values=[int | float])],
+    )  # fmt: skip
+    zeros, sizes = Numbers(states, "columns", dtype=bool), Numbers(states)
+    return Record(
+        dict,
+        {"membership": lambda fit: fit.theta[fit.mixture.membership.at], "states": lambda f: f.phi},
+        membership=Numbers(f"membership of {states}"),
+        states=Numbers(states, "state parameters"),
+        precision=Numbers("columns"),
+        scale=Maybe(float),
+        loss=OR_NAN,
+        converged=bool,
+        search=search,
+        elastic=Maybe(
+            Record(Elastic, l1=float, l2=float, sizes=sizes, zeros=zeros, violation=float)
+        ),
     )
 
 
-def _encode_part(part: Part) -> Plain:
-    if part.basis is None:
-        return plain(part, "basis")
-    return {"factor": part.factor, "one_hot": part.one_hot}
+def _covariance(axis: str) -> Record:
+    square, selected = Maybe(Numbers(axis, axis)), Maybe(Numbers(axis, dtype=int))
+    return Record(
+        Covariance, edf=OR_NAN, failure=Maybe(str), selected=selected,
+        matrix=square, wide_matrix=square, wide_shift=Maybe(Numbers(axis)),
+    )  # fmt: skip
 
 
-def _decode_part(saved: Plain, factors: tuple[Factor, ...]) -> Part:
-    levels = factors[saved["factor"]].levels
-    if levels is None:
-        return Part(saved["factor"], None, np.asarray(saved["center"]), np.asarray(saved["scale"]))
-    limits.check(len(levels), limits.LEVELS, "The number of levels", "The file is damaged.")
-    return Part(saved["factor"], level_basis(len(levels), saved["one_hot"]))
+_OPTIONS = Record(
+    dict,
+    {
+        "state_probs": lambda o: o.state_probs if isinstance(o.state_probs, str) else "fixed",
+        "family": lambda options: options.numeric and options.numeric.name,
+    },
+    J=SCALAR, prior_scale=SCALAR, l1=SCALAR, l2=SCALAR, state_probs=str, standardize=bool,
+    cov_type=str, seed=int, family=Maybe(str), hidden=Maybe([int]), entropy_penalty=float,
+    df_penalty=float,
+)  # fmt: skip
+_CENSUS = Record(
+    lambda missing, **rest: Census(missing={m["name"]: m["rows"] for m in missing}, **rest),
+    {
+        "missing": lambda census: [{"name": k, "rows": n} for k, n in census.missing.items()],
+        "one_sided": lambda census: [each for each in census.one_sided if not each.private],
+        "withheld": lambda census: census.withheld + sum(e.private for e in census.one_sided),
+    },
+    n_rows=int, n_used=int, nobs=float, n_clusters=Maybe(int), simulated=bool,
+    missing=[Record(dict, name=str, rows=int)],
+    class_counts=[float], mean=Maybe(float), sd=Maybe(float),
+    one_sided=[Record(OneSided, level=str, nobs=float, outcome=str, private=bool)], withheld=int,
+)  # fmt: skip
+_FINDINGS = Record(
+    Findings,
+    plan=Record(Plan, large=bool, solves=bool, splits=bool, quick=bool),
+    llnull=float,
+    sizes=Numbers("states"),
+    size_jacobian=Maybe(Numbers("states", "parameters")),
+    importances=Numbers(2, "terms"),
+    dispersion=Maybe(float),
+    covariance=_covariance("covered"),
+    richer=Maybe(_covariance("richer covered")),
+    term_tests=Maybe(Numbers("terms", 3, finite=False)),
+)
+_POSTERIOR = Record(
+    dict,
+    draws=Numbers("chains", "draws", "parameters"),
+    scales=Numbers("chains", "draws", finite=False),
+    diverging=Numbers("chains", "draws", dtype=bool),
+    settings=Record(
+        Settings, draws=int, chains=int, warmup=int, target_accept=float, ordering=str,
+        intercept_scale=float, state_prior=float,
+    ),
+    size_draws=Numbers("all draws", "states"),
+    importance_draws=Numbers("some draws", 2, "terms"),
+    diagnostics=Numbers(2, "monitored", finite=False),
+)  # fmt: skip
+MODEL = Record(
+    dict,
+    formula=str,
+    options=_OPTIONS,
+    response=Record(dict, name=str, classes=[SCALAR], event=Maybe(int)),
+    census=_CENSUS,
+    design=DESIGN,
+    state_table=Maybe(Numbers("states", "classes")),
+    fit=_fit("states"),
+    richer=Maybe(_fit("richer states")),
+    findings=Maybe(_FINDINGS),
+    posterior=Maybe(_POSTERIOR),
+)
+
+
+def encode(spec: Specification, fit: Fit, kept: Kept) -> dict[str, Any]:
+    if (numeric := spec.options.numeric) and numeric not in BY_NAME.values():
+        raise PressError(f"A saved model may not run your family {numeric.name!r}. Use pickle.")
+    found = {
+        "state_table": None if fit.mixture.family.n_params else fit.means,
+        "fit": fit,
+        "richer": fit.search.richer,
+        "findings": kept if isinstance(kept, Findings) else None,
+        "posterior": kept if isinstance(kept, Posterior) else None,
+    }
+    return dump(MODEL, vars(spec) | found)
+
+
+def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
+    lengths: dict[str | int, int] = {}
+    saved = parse(MODEL, plain, "model", lengths)
+    fixed = {} if saved["state_table"] is None else {"state_probs": saved["state_table"]}
+    options, census = Options(**saved["options"] | fixed), saved["census"]
+    response = Response(**saved["response"], family=options.numeric)
+    k = len(response.classes)
+    expect(k == len(census.class_counts) == len(set(response.classes)), "The classes")
+    expect(response.event in ((0, 1) if k == 2 else (None,)), "The classes and their event")
+    expect((k > 1) != bool(options.family) and census.nobs > 0, "The response and its counts")
+    spec = Specification(saved["formula"], saved["design"], response, census, options)
+
+    fit, richer = (saved[name] and _built(spec, **saved[name]) for name in ("fit", "richer"))
+    fit, n = replace(fit, search=replace(fit.search, richer=richer)), len(fit.theta)
+    expect(lengths.get("parameters", n) == n, "The numbers of parameters")
+    expect(lengths["terms"] == len(spec.design.tested_terms), "The terms' importances")
+    if saved["posterior"]:
+        posterior = Posterior(fit.mixture, **saved["posterior"])
+        expect(lengths["monitored"] == posterior.monitored(spec.design).shape[1], "The diagnostics")
+        expect(fit.scale and k, "The prior and the classes")
+        return spec, fit, posterior
+    for covariance, own in (
+        (saved["findings"].covariance, fit),
+        (saved["findings"].richer, richer),
+    ):
+        if covariance and not covariance.failure:
+            size = covariance.covered(own.theta[None]).size
+            parts = covariance.matrix, covariance.wide_matrix, covariance.wide_shift
+            expect({len(part) for part in parts} == {size}, "The covariances")
+            expect(own.is_lasso == (covariance.selected is not None), "The selected parameters")
+    return spec, fit, saved["findings"]
+
+
+def _built(spec: Specification, membership: Any, states: Any, **fields: Any) -> Fit:
+    expect(0 < len(states) <= limits.STATES, "The states")
+    shape, hidden = (family_of(spec), len(states), len(spec.design.kept)), spec.options.hidden
+    mixture = Network(*shape, hidden) if hidden else Mixture(*shape)
+    sizes = mixture.membership.size, mixture.states.shape
+    expect((len(membership), states.shape) == sizes, "The parameters")
+    return Fit(mixture, np.concatenate([membership, states.ravel()]), **fields)

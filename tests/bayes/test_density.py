@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from helpers import gradient
+from helpers import gradient, rows_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -13,9 +13,9 @@ from pressglm.bayes.sampler import sample
 from pressglm.bayes.settings import Settings
 from pressglm.fitting.options import Options
 from pressglm.matrix import Matrix
-from pressglm.model.families import Categorical
+from pressglm.model.categorical import Categorical
 from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Block
+from pressglm.model.rows import Rows
 
 
 @settings(max_examples=8)
@@ -28,7 +28,7 @@ def test_the_jax_likelihood_equals_the_numpy_one(states, classes, seed):
         rng.normal(size=(9, 3)),
         rng.integers(classes, size=9),
     )
-    expected = mixture.posterior(theta[None], Block(Matrix(x), y, np.ones(9)))[2][0]
+    expected = mixture.posterior(theta[None], rows_of((x), y, np.ones(9)))[2][0]
     logits, state_logits = (
         x @ mixture.coef(theta).T,
         np.log(mixture.family.probs(mixture.phi(theta))),
@@ -69,7 +69,7 @@ def test_simulation_based_calibration_gives_uniform_ranks():
         phi = mixture.family.phi_of(np.column_stack([1 - risk, risk]))
         truth = np.r_[3 * rng.normal(), scale * rng.standard_t(7), phi.ravel()]
         x = np.column_stack([np.ones(40), 2 * rng.normal(size=40)])
-        y = rng.binomial(1, risk @ mixture.weights(truth, Block.of(Matrix(x))))
+        y = rng.binomial(1, risk @ mixture.weights(truth, Rows.of(Matrix(x))))
         data = Data(x.T, np.eye(2)[:, y], np.ones(40), np.array([-1, 0]), np.array([3.0, 1]), 1.0)
         chains = sample(density, data, rng.normal(size=(1, 6)) / 2, run, Options(seed=seed))
         draws = features(chains.thetas[0, ::10], chains.scales[0, ::10])

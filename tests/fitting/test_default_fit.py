@@ -79,7 +79,7 @@ def test_a_weak_signal_does_not_merge_the_states(d):
 
 def test_log_evidence_is_close_to_the_integral(d):
     res = press("y ~ x", d, state_probs=np.eye(2), prior_scale=0.7)
-    objective, fit = res._analysis.objective, res._fit
+    objective, fit = res._model.inference.findings.objective, res._model.fit
     axis = np.linspace(-3, 3, 121)
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     log_joint = -objective.penalized(grid, fit.penalty[None], 0)[0]

@@ -9,9 +9,7 @@ from scipy.optimize import brentq, minimize
 from scipy.special import softmax
 from truths import Cell, sparse_study
 
-from pressglm import PressError, load, press
-from pressglm.fitting import elastic
-from pressglm.fitting.folds import fold_weights
+from pressglm import PressError, limits, load, press
 from pressglm.fitting.proximal import shrink
 
 
@@ -33,7 +31,7 @@ def test_equals_scikit_learn_in_the_logistic_case(l1, l2, newton, monkeypatch):
     """B = (-b/2, b/2), so eq. 23 is l1 |b| / 2 + l2 b^2 / 4."""
     from sklearn.linear_model import LogisticRegression
 
-    monkeypatch.setattr(elastic, "_MOST_NEWTON_PARAMETERS", 600 * newton)
+    monkeypatch.setattr(limits, "NEWTON_PARAMETERS", 600 * newton)
     frame = Cell("logistic", 300).draw(0).drop(columns="site")
     x = frame.drop(columns="y")
     res = press("y ~ .", frame, state_probs=np.eye(2), l1=l1, l2=l2, standardize=False)
@@ -115,7 +113,7 @@ def test_the_path_holds_the_curve_and_both_choices(d, options):
 def test_the_curve_is_the_held_out_log_loss(d):
     res = press("y ~ x + age", d, state_probs=np.eye(2), l1="cv", standardize=False)
     best, total = res.path.query("best").iloc[0], 0
-    for held in fold_weights(res._problem, 5, 0) > 0:
+    for held in res._model.inference.findings.problem.sampling.folds(5, 0) > 0:
         risk = res.update(data=d[~held], l1=best.l1).predict(d[held])
         total -= np.log(np.where(d.y[held], risk, 1 - risk)).sum()
     assert_allclose(best.log_loss, total / 200, atol=1e-3)
@@ -123,10 +121,14 @@ def test_the_curve_is_the_held_out_log_loss(d):
 
 def test_folds_are_stratified_and_keep_clusters_together(d):
     d["w"] = d.index % 4 + 1
-    held = fold_weights(press("k ~ x", d, J=1, weights="w")._problem, 5, 3)
+    held = press("k ~ x", d, J=1, weights="w")._model.inference.findings.problem.sampling.folds(
+        5, 3
+    )
     assert_allclose(held.sum(axis=0), d.w)
     assert np.ptp(held @ pd.get_dummies(d.k).to_numpy(), axis=0).max() <= 1
-    held = fold_weights(press("k ~ x", d, J=1, cluster="site")._problem, 5, 3)
+    held = press("k ~ x", d, J=1, cluster="site")._model.inference.findings.problem.sampling.folds(
+        5, 3
+    )
     assert (pd.Series(held.argmax(axis=0)).groupby(d.site).nunique() == 1).all()
 
 

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import gradient, words
+from helpers import gradient, rows_of, words
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -13,15 +13,13 @@ from pressglm import PressError, press
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.inference import covariance
 from pressglm.inference.smoother import Smoother
-from pressglm.matrix import Matrix
-from pressglm.model.families import Categorical
-from pressglm.model.rows import Rows
+from pressglm.model.categorical import Categorical
 
 
 @given(st.integers(2, 4), st.integers(2, 3), st.integers(0, 999))
 def test_derivatives_run_through_the_weighted_means(states, classes, seed):
     rng = np.random.default_rng(seed)
-    rows = Rows(Matrix(rng.normal(size=(15, 2))), np.arange(15) % classes, rng.uniform(1, 2, 15))
+    rows = rows_of((rng.normal(size=(15, 2))), np.arange(15) % classes, rng.uniform(1, 2, 15))
     family = Categorical(np.full(classes, 1 / classes), 0.0)
     objective = Problem(rows, family, Columns(np.arange(2), np.ones(2)), 0, True).objective(states)
     theta = rng.normal(size=2 * (states - 1))

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from truths import Cell, large_study
 
 from pressglm import PressError, limits, load, press, specification
-from pressglm.fitting import estimate, tall
+from pressglm.fitting import tall
 from pressglm.matrix import Matrix, Shifted
 from pressglm.model.mixture import Mixture
 
@@ -69,7 +69,7 @@ def test_threads_change_nothing(many):
 def test_a_sparse_factor_gives_the_dense_fit(monkeypatch):
     frame = Cell("logistic", 1000).draw(0)
     res = press("y ~ x1 + C(site)", frame, J=2)
-    assert res._sample.x.is_sparse
+    assert res._model.sample.rows.x.is_sparse
     monkeypatch.setattr(specification, "SPARSE_LEVELS", 1000)
     dense = press("y ~ x1 + C(site)", frame, J=2)
     assert_same_fit(res, dense, tol=1e-5)
@@ -92,7 +92,7 @@ def test_a_sparse_interaction_predicts_what_its_coefficients_say():
 def test_lbfgs_reaches_newtons_optimum(monkeypatch):
     cell = Cell("logistic", 1500, K=3)
     given, chosen = (press(cell.formula, cell.draw(0), J=3, prior_scale=s) for s in (0.5, "auto"))
-    monkeypatch.setattr(estimate, "MOST_NEWTON_PARAMETERS", 0)
+    monkeypatch.setattr(limits, "NEWTON_PARAMETERS", 0)
     assert_allclose(given.update().predict(), given.predict(), atol=2e-3)
     approximate = chosen.update()
     assert 0.5 < approximate.prior_scale / chosen.prior_scale < 2
@@ -101,7 +101,7 @@ def test_lbfgs_reaches_newtons_optimum(monkeypatch):
 
 def test_information_times_a_vector(d):
     res = press("k ~ x + arm", d, J=4)
-    fit, block = res._fit, res._rows.blocks[0]
+    fit, block = res._model.fit, res._model.inference.findings.objective.rows.blocks[0]
     vectors = np.random.default_rng(0).normal(size=(3, len(fit.theta)))
     expected = vectors @ fit.mixture.information(fit.theta[None], block)[0][0]
     assert_allclose(fit.mixture.information_times(fit.theta, vectors, block)[0], expected)

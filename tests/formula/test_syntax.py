@@ -36,7 +36,7 @@ def test_the_fitted_design_is_patsys_in_another_basis(d, terms):
     sample = read_sample(Request(f"y ~ {terms}", {}), d)
     theirs = patsy.dmatrix(terms, d, return_type="dataframe")
     assert list(sample.design.column_names) == list(theirs.columns)
-    assert_allclose(theirs.to_numpy() @ sample.design.to_user, sample.x.dense(), atol=1e-10)
+    assert_allclose(theirs.to_numpy() @ sample.design.to_user, sample.rows.x.dense(), atol=1e-10)
 
 
 def test_dot(d):
@@ -184,7 +184,7 @@ def test_fuzzed_formulas_fit_or_raise_press_error(d):
         text += ")" * (text.count("(") - text.count(")"))
         try:
             with warnings.catch_warnings(action="ignore"):
-                built += np.isfinite(read_sample(Request(text, {}), d[:40]).x.dense()).all()
+                built += np.isfinite(read_sample(Request(text, {}), d[:40]).rows.x.dense()).all()
         except PressError:
             continue
     assert built > 100

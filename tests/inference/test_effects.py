@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 from pressglm import PressError, datasets, press
 from pressglm.inference import quantities
-from pressglm.inference.effects import Comparison, effect
-from pressglm.model.rows import Block
+from pressglm.inference.effects import Comparison, effect, mean_prediction
+from pressglm.results.effects import population_of
 
 
 def test_equal_statsmodels_marginal_effects(d):
@@ -82,16 +82,17 @@ def test_a_step_is_compared_between_quartiles(d, term):
 
 def test_every_gradient_matches_finite_differences(d):
     res = press("k ~ x + arm", d, J=4)
-    mixture, theta = res._fit.mixture, res._fit.theta
-    sides = list(
-        map(res._mean_prediction, Comparison("arm", "b", "a").sides(res._population(None)[0]))
-    )
+    mixture, theta = res._model.fit.mixture, res._model.fit.theta
+    population = population_of(res._model, None)[0]
+    sides = [
+        mean_prediction(mixture, side) for side in Comparison("arm", "b", "a").sides(population)
+    ]
+    rows = res._model.sample.rows
+    sizes = gradient(lambda t: mixture.state_totals(t, rows) / 200, theta)
+    assert_allclose(quantities.size_jacobian(mixture, theta, rows), sizes, atol=1e-7)
     for quantity in (
-        res._sizes,
-        quantities.state_means(mixture, "share"),
-        quantities.predictions(
-            mixture, Block.of(res._sample.x.rows(slice(5))), np.arange(3), "logit"
-        ),
+        quantities.state_outcomes(mixture),
+        quantities.predictions(mixture, rows.take(slice(5))),
         effect(*sides, 0, False),
         effect(*sides, 0.25, True),
     ):

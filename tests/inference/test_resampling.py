@@ -70,6 +70,11 @@ def test_bootstrap_is_the_same_on_any_number_of_cores(fitted, capsys):
 
 def test_alignment_undoes_a_permutation(d):
     res = press("k ~ x + age", d, J=3)
-    shuffled = res._fit.permuted(np.array([2, 0, 1]))
-    order = alignment(shuffled.mixture, res._rows, res._fit.theta, shuffled.theta[None])[0]
-    assert_allclose(shuffled.permuted(order).theta, res._fit.theta)
+    shuffled = res._model.fit.permuted(np.array([2, 0, 1]))
+    order = alignment(
+        shuffled.mixture,
+        res._model.inference.findings.objective.rows,
+        res._model.fit.theta,
+        shuffled.theta[None],
+    )[0]
+    assert_allclose(shuffled.permuted(order).theta, res._model.fit.theta)

@@ -7,7 +7,6 @@ from sklearn import metrics as theirs
 from truths import Cell
 
 from pressglm import press
-from pressglm.fitting.folds import fold_weights
 from pressglm.inference.metrics import measures
 
 
@@ -30,7 +29,7 @@ def test_measures_equal_scikit_learn_and_statsmodels():
 def test_cross_validation_is_a_refit_on_each_fold(d):
     options = {"standardize": False}
     res, risk = press("y ~ x", d, J=2, **options), np.empty(200)
-    for held in fold_weights(res._problem, 4, 0) > 0:
+    for held in res._model.inference.findings.problem.sampling.folds(4, 0) > 0:
         risk[held] = res.update(data=d[~held]).predict(d[held])
     found = res.validate(folds=4).table.loc["PRESS"]
     assert_allclose(

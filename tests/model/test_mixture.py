@@ -1,14 +1,12 @@
 import numpy as np
-from helpers import gradient
+from helpers import gradient, rows_of
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from pressglm.matrix import Matrix
-from pressglm.model.families import Categorical
+from pressglm.model.categorical import Categorical
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Block, Rows
 
 shapes = st.tuples(st.integers(1, 5), st.integers(2, 4), st.integers(1, 4), st.integers(0, 999))
 
@@ -16,8 +14,8 @@ shapes = st.tuples(st.integers(1, 5), st.integers(2, 4), st.integers(1, 4), st.i
 def case(states, classes, columns, seed, n=12):
     rng = np.random.default_rng(seed)
     mixture = Mixture(Categorical(rng.dirichlet(np.full(classes, 5)), 1.0), states, columns)
-    rows = Rows(
-        Matrix(rng.normal(size=(n, columns))), rng.integers(classes, size=n), rng.uniform(1, 3, n)
+    rows = rows_of(
+        (rng.normal(size=(n, columns))), rng.integers(classes, size=n), rng.uniform(1, 3, n)
     )
     theta = rng.normal(size=mixture.n_params)
     return Objective(mixture, rows), theta, mixture.spread(rng.random((1, columns)))
@@ -38,16 +36,16 @@ def test_information_is_the_hessian_averaged_over_the_response(shape):
     mixture, rows = objective.mixture, objective.rows
     probs = mixture.family.probs(mixture.phi(theta)).T @ mixture.weights(theta, rows.blocks[0])
     expected = sum(
-        mixture.loss(theta[None], Block(rows.x, np.full(12, k), rows.weight * p), 2)[2]
+        mixture.loss(theta[None], rows_of(rows.x.values, np.full(12, k), rows.weight * p), 2)[2]
         for k, p in enumerate(probs)
     )
     assert_allclose(objective.information(theta[None]), expected, atol=1e-10)
 
 
 @given(shapes)
-def test_row_scores_add_up_to_the_gradient(shape):
+def test_scores_add_up_to_the_gradient(shape):
     objective, theta, _ = case(*shape)
-    scores = objective.mixture.row_scores(theta, objective.rows.blocks[0])
+    scores = objective.mixture.scores(theta, objective.rows.blocks[0])
     assert_allclose(
         -scores @ objective.rows.weight, objective.loss(theta[None], 1)[1][0], atol=1e-10
     )
@@ -63,7 +61,7 @@ def test_one_row_by_hand():
     mixture = Mixture(family, 2, 1)
     phi = family.phi_of(np.array([[0.8, 0.2], [0.4, 0.6]]))
     theta = mixture.pack(np.log([[1.0], [3.0]]), phi)[None]
-    block = Block(Matrix(np.ones((1, 1))), np.array([1]), np.ones(1))
+    block = rows_of((np.ones((1, 1))), np.array([1]), np.ones(1))
     value, slope, hessian = mixture.loss(theta, block, 2)
     assert_allclose(value, np.log(2))
     assert_allclose(slope[0, 0], 0.15 * np.sqrt(2))
@@ -74,9 +72,9 @@ def test_one_row_by_hand():
 def test_batches_blocks_and_merged_rows_change_nothing():
     objective, theta, _ = case(3, 3, 2, 0, n=19_000)
     rows, mixture = objective.rows, objective.mixture
-    rows = Rows(Matrix(rows.x.values.round()), rows.y, rows.weight)
+    rows = rows_of((rows.x.values.round()), rows.y, rows.weight)
     thetas = np.array([theta, -theta])
-    whole = Block(rows.x, rows.y, rows.weight)
+    whole = rows_of(rows.x.values, rows.y, rows.weight)
     expected = [mixture.loss(t[None], whole, 2)[2][0] for t in thetas]
     assert len(rows.blocks) > 1 and len(rows.merged().y) < 300
     for sample in (rows, rows.merged()):

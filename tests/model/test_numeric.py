@@ -1,30 +1,71 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from helpers import gradient
+import statsmodels.api as sm
+from helpers import gradient, rows_of
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pressglm.matrix import Matrix
+from pressglm.fitting.estimate import estimate
+from pressglm.fitting.options import Options
+from pressglm.fitting.problem import Columns, Problem
+from pressglm.model.distributions import Gaussian, Poisson
 from pressglm.model.mixture import Mixture
-from pressglm.model.numeric import Gaussian, Poisson
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Block, Rows
 
 FAMILIES = [Gaussian(3.0, 2.0, True), Poisson(3.0, 2.0, True)]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@given(st.integers(1, 4), st.integers(0, 999))
-def test_derivatives_match_finite_differences(family, states, seed):
+@given(st.integers(1, 4), st.integers(0, 999), st.booleans())
+def test_derivatives_match_finite_differences(family, states, seed, shifted):
     rng, mixture = np.random.default_rng(seed), Mixture(family, states, 2)
-    rows = Rows(Matrix(rng.normal(size=(12, 2))), rng.poisson(3.0, 12) * 1.0, rng.uniform(1, 3, 12))
+    rows = rows_of((rng.normal(size=(12, 2))), rng.poisson(3.0, 12) * 1.0, rng.uniform(1, 3, 12))
+    rows = replace(rows, offset=rng.normal(0, 0.5, 12) if shifted else None)
     objective, theta = Objective(mixture, rows), rng.normal(0, 0.5, mixture.n_params)
     penalty = mixture.spread(np.ones((1, 2)))
     for order, exact in enumerate(objective.penalized(theta[None], penalty, 2)[1:]):
         numeric = gradient(lambda t, k=order: objective.penalized(t[None], penalty, k)[k], theta)
         assert_allclose(exact, numeric, atol=1e-5, rtol=1e-6)
+    slopes = mixture.linearized(theta, rows, family.outputs)[1]
+    numeric = gradient(lambda t: mixture.predict(t, rows), theta)
+    assert_allclose(mixture.by_row(slopes, rows).swapaxes(1, 2), numeric, atol=1e-6)
+    assert_allclose(mixture.summed(slopes, rows), rows.weight @ numeric, atol=1e-5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_offset_moves_every_state_of_its_own_row(family):
+    rng, mixture = np.random.default_rng(0), Mixture(family, 3, 2)
+    rows = rows_of(rng.normal(size=(5, 2)), np.arange(5.0), np.arange(1.0, 6))
+    theta, offset = rng.normal(0, 0.5, (1, mixture.n_params)), rng.normal(size=5)
+    expected = 0
+    for i in range(5):
+        moved = theta.copy()
+        mixture.phi(moved)[..., 0] += offset[i] / family.unit
+        expected += mixture.information(moved, rows.take([i]))[0][0]
+    shifted = replace(rows, offset=offset)
+    assert_allclose(mixture.information(theta, shifted)[0][0], expected, atol=0.03)
+    assert_allclose(
+        mixture.information_times(theta[0], np.eye(len(expected)), shifted)[0], expected, atol=0.03
+    )
+
+
+def test_one_state_with_an_offset_is_the_poisson_glm(d):
+    offset, y = np.log(d.age.to_numpy() / 50), d.site.to_numpy(float)
+    rows, family = (
+        rows_of(np.ones((200, 1)), y, np.ones(200), offset=offset),
+        Poisson(9.0, 5.0, False),
+    )
+    fit = estimate(Problem(rows, family, Columns(np.array([-1]), np.ones(1)), 0), Options(J=1))
+    glm = sm.GLM(y, np.ones(200), sm.families.Poisson(), offset=offset).fit()
+    assert_allclose(fit.mixture.predict(fit.theta, rows)[0], glm.predict())
+    assert_allclose([-fit.loss, family.null_loglik(rows)], glm.llf)
+    assert_allclose(
+        fit.mixture.information(fit.theta[None], rows)[0] ** -0.5, [[glm.bse]], rtol=0.01
+    )
 
 
 @pytest.mark.parametrize("family", [*FAMILIES, Poisson(400.0, 20.0, True)])
@@ -32,15 +73,15 @@ def test_information_is_near_the_integral(family):
     mixture, rng = Mixture(family, 3, 1), np.random.default_rng(1)
     theta = rng.normal(0, 0.5 if family.mean < 9 else 0.05, mixture.n_params)
     y, width = (np.arange(-30, 40, 0.01), 0.01) if family.n_params == 2 else (np.arange(900.0), 1)
-    grid = Block(Matrix(np.ones((len(y), 1))), y, np.ones(len(y)))
+    grid = rows_of((np.ones((len(y), 1))), y, np.ones(len(y)))
     scores, mass = (
-        mixture.row_scores(theta, grid),
+        mixture.scores(theta, grid),
         width * np.exp(mixture.posterior(theta[None], grid)[2][0]),
     )
     exact = (scores * mass) @ scores.T
-    found = mixture.information(
-        theta[None], Block(Matrix(np.ones((1, 1))), np.zeros(1), np.ones(1))
-    )[0][0]
+    found = mixture.information(theta[None], rows_of((np.ones((1, 1))), np.zeros(1), np.ones(1)))[
+        0
+    ][0]
     assert_allclose(mass.sum(), 1)
     assert (
         np.abs((found - exact) / np.sqrt(np.outer(exact.diagonal(), exact.diagonal()))).max() < 0.05
@@ -51,6 +92,6 @@ def test_quantiles_of_one_state_are_scipys():
     one = np.ones((1, 1))
     for level in (0.01, 0.3, 0.99):
         assert_allclose(
-            FAMILIES[0].quantile(np.zeros((1, 2)), one, level), stats.norm.ppf(level, 3, 2)
+            FAMILIES[0].quantile([0 * one, 0 * one], one, level), stats.norm.ppf(level, 3, 2)
         )
-        assert FAMILIES[1].quantile(np.zeros((1, 1)), one, level) == stats.poisson.ppf(level, 3)
+        assert FAMILIES[1].quantile([0 * one], one, level) == stats.poisson.ppf(level, 3)

@@ -54,8 +54,8 @@ def test_names_what_is_wrong(d):
 
 
 def test_a_close_rival_optimum_is_named(fitted):
-    assert "1 of 5" in about_search(replace(fitted._fit, search=Search(5, 1, 0.4)))[0]
-    assert not about_search(replace(fitted._fit, search=Search(5, 4, 30.0)))
+    assert "1 of 5" in about_search(replace(fitted._model.fit, search=Search(5, 1, 0.4)))[0]
+    assert not about_search(replace(fitted._model.fit, search=Search(5, 4, 30.0)))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from sklearn.datasets import make_circles
 from truths import Cell
 
 from pressglm import PressError, press
-from pressglm.fitting.folds import fold_weights
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +38,7 @@ def test_separates_rings_that_two_linear_states_cannot(res):
 def test_numpy_predicts_the_loss_that_jax_trained_on(family):
     frame = Cell("press", 600, twist=family or "").draw(0)
     res = press("y ~ x1 + x2", frame, J=4, hidden=(8,), family=family)
-    held = frame[fold_weights(res._problem, 10, 0)[0] > 0]
+    held = frame[res._model.inference.findings.problem.sampling.folds(10, 0)[0] > 0]
     logs = res.log_density(held, "y") if family else np.log(abs(1 - held.y - res.predict(held)))
     assert_allclose(-logs.mean(), res.path.log_loss.min(), rtol=1e-4)
     assert res.llf > res.llnull + 30 and res.state_sizes.min() > 0.01
@@ -69,9 +68,10 @@ def test_reports(res):
         assert getattr(res, f"plot_{kind}")().has_data()
     assert res.plot_effects("a").has_data()
     plt.close("all")
-    for call in (res.drop1, res.wald_test_terms, lambda: res.params):
+    for name in ("drop1", "wald_test_terms", "params"):
+        assert not hasattr(res, name)
         with pytest.raises(PressError, match="no coefficients"):
-            call()
+            getattr(res, name)
 
 
 def test_a_saved_model_predicts_without_jax(res, tmp_path):

@@ -36,7 +36,7 @@ def test_importance_is_eq_24(fitted, cohort):
 
 def test_telling_apart_states_of_equal_risk_has_no_risk_importance(d):
     res = press("y ~ x", d, state_probs=[[0.5, 0.5], [0.5, 0.5]], prior_scale=1)
-    res._fit.theta[:] = 1.0
+    res._model.fit.theta[:] = 1.0
     assert res.importance().iloc[0].tolist() == pytest.approx([np.sqrt(0.5), 0])
 
 

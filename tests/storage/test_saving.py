@@ -1,13 +1,17 @@
 import copy
 import json
+import os
 import pickle
 import random
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
+from helpers import words
 
 from pressglm import PressError, load, press
 from pressglm.storage.file import checksum
@@ -19,6 +23,7 @@ FORMULA = (
 REPORT = (
     "str(r.summary(0.1)) + r.get_prediction(d).summary_frame().to_csv() + r.conf_int().to_csv()"
 )
+FIXTURES = [Path(__file__).parent / "format1" / f"{name}.json" for name in ("bayes", "lasso")]
 
 
 def report(r, d):
@@ -99,7 +104,7 @@ def test_damaged_and_newer_files(saved):
     for content, message in (
         (text[:-20], "damaged"),
         ("[]", "not written by save"),
-        (text.replace('"format": 1', '"format": 99'), "Upgrade"),
+        (text.replace('"format": 2', '"format": 99'), "Upgrade"),
         (text.replace('"arm"', '"leg"'), "changed after it was saved"),
     ):
         saved.write_text(content)
@@ -121,14 +126,16 @@ def test_damaged_and_newer_files(saved):
 )
 def test_unlisted_code_is_refused(saved, code, monkeypatch):
     monkeypatch.chdir(saved.parent)
-    resigned(saved, lambda model: model["design"]["factors"][0].update(code=code))
+    resigned(saved, lambda model: model["design"]["factors"][0]["expression"].update(code=code))
     with pytest.raises(PressError, match="Nothing in the file was run"):
         load(saved)
     assert len(list(saved.parent.iterdir())) == 1
 
 
-def test_fuzzed_files_load_or_raise_press_error(saved):
-    original, rng, refused = saved.read_text(), random.Random(0), 0
+@pytest.mark.parametrize("source", ["saved", *FIXTURES])
+def test_a_fuzzed_file_is_refused_by_name_or_works(saved, source):
+    original = (saved if source == "saved" else source).read_text()
+    rng, refused = random.Random(0), 0
 
     def mutate(node):
         key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
@@ -136,13 +143,63 @@ def test_fuzzed_files_load_or_raise_press_error(saved):
             return mutate(node[key])
         node[key] = rng.choice([None, -1, 10**12, 0.5, "", "x", [], {}, [[]], True])
 
-    for i in range(600):
+    for i in range(400):
         at = rng.randrange(len(original))
-        saved.write_text(original if i % 3 else original[:at] + "7" + original[at + 1 :])
-        if i % 3:
+        saved.write_text(original if i % 5 else original[:at] + "7" + original[at + 1 :])
+        if i % 5:
             resigned(saved, mutate)
         try:
-            load(saved)
-        except PressError:
+            res = load(saved)
+        except PressError as error:
+            assert str(saved) in str(error)
             refused += 1
-    assert refused > 300
+        else:
+            assert str(res.summary()) and len(res.state_table())
+    assert refused > 250
+
+
+def test_the_file_is_strict_json_with_the_documented_fields(saved):
+    def refuse(constant):
+        raise AssertionError(constant)
+
+    model = json.loads(saved.read_text(), parse_constant=refuse)["model"]
+    page = (Path(__file__).parents[2] / "docs/saving.md").read_text("utf-8")
+    parts = [model, *(model[name] for name in ("census", "design", "fit", "findings"))]
+    assert not [name for part in parts for name in part if f"`{name}`" not in page]
+
+
+@pytest.mark.parametrize("weight", [1, 500])
+def test_the_outcome_of_a_small_level_is_not_saved(d, tmp_path, weight):
+    d["ward"] = np.select([d.index < 9, d.index < 19], ["small", "large"], "rest")
+    res = press("y ~ x + ward", d.assign(y=d.y.mask(d.index < 19, 1)), J=2, weights=[weight] * 200)
+    res.save(tmp_path / "model")
+    text = words(load(tmp_path / "model").summary())
+    assert "ward = small" in words(res.summary())
+    assert "ward = small" not in (tmp_path / "model").read_text()
+    assert "ward = large" in text and "1 small level" in text
+
+
+@pytest.mark.skipif(os.name != "posix", reason="these are POSIX permissions")
+def test_permissions_are_the_old_files_or_the_usual_ones(saved):
+    res, usual = load(saved), saved.with_name("usual")
+    usual.touch()
+    assert saved.stat().st_mode == usual.stat().st_mode
+    for mode in (0o600, 0o664):
+        saved.chmod(mode)
+        res.save(saved)
+        assert saved.stat().st_mode & 0o777 == mode
+
+
+def test_a_failed_write_names_the_users_path_and_keeps_the_old_file(saved, monkeypatch):
+    res, before = load(saved), saved.read_bytes()
+    for path in (saved.parent, saved.parent / "none" / "model", saved / "model"):
+        with pytest.raises(PressError, match=re.escape(f"Cannot save to {path}: ")):
+            res.save(path)
+
+    def full(*_, **__):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", full)
+    with pytest.raises(PressError, match=re.escape(f"{saved}: No space left")):
+        res.save(saved)
+    assert saved.read_bytes() == before and list(saved.parent.iterdir()) == [saved]

@@ -31,9 +31,7 @@ _MOST_POINTS, _MOST_BARS = 5000, 5
 def simplex(
     ax: Axes | None, weights: pd.DataFrame, shade: pd.Series, corners: Sequence[str]
 ) -> Axes:
-    """Rows as mixtures of the corners, shaded by a number or, if `shade` is
-    categorical, a class.
-    """
+    """Rows as mixtures of the corners, shaded by a number or, if categorical, by a class."""
     n_states = weights.shape[1]
     if n_states < 3:
         ax = canvas(ax)
@@ -122,13 +120,7 @@ def weight_matrix(ax: Axes | None, weights: pd.DataFrame) -> Axes:
 
 def smoother_matrix(ax: Axes | None, matrix: Array) -> Axes:
     ax = canvas(ax, 5.4, 4.4)
-    heat(
-        ax,
-        matrix,
-        "weight in the smoother",
-        aspect="equal",
-        vmax=np.quantile(matrix, 0.995),
-    )
+    heat(ax, matrix, "weight in the smoother", aspect="equal", vmax=np.quantile(matrix, 0.995))
     ax.set(xlabel="rows, sorted by state", ylabel="rows, sorted by state", xticks=[], yticks=[])
     return ax
 

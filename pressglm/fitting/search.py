@@ -36,7 +36,7 @@ def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
     """
     objective, columns = problem.objective(n_states), problem.columns
     mixture = objective.mixture
-    if not mixture.n_coef or columns.group.max() < 0:
+    if not mixture.membership.size or not columns.is_slope.any():
         return fit_given_scale(problem, n_states, 1.0)
     starts = _cold(problem, objective)
     path, search = climb(objective, columns, starts[0], _TIGHT), Search()

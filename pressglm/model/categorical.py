@@ -1,96 +1,20 @@
-"""State-conditional distributions P(y | s_j): the one part of the model that depends on y's kind.
-
-A family gives each of J states d free parameters, `phi` (M, J, d). The leading axis holds M
-models that are evaluated together.
-"""
+"""The family of a response that is one of K classes."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from pressglm.arrays import Array, contrasts, matched, softmax
+from pressglm.model.family import Family
+from pressglm.model.rows import Rows, Source
+
+PSEUDO_ROWS = 1.0
 
 _LEAN, _SHARP = 0.5, 0.99
-
-
-class Family(ABC):
-    """What the likelihood needs to know about P(y | s_j)."""
-
-    @property
-    @abstractmethod
-    def n_params(self) -> int:
-        """d, the free parameters of one state."""
-
-    @abstractmethod
-    def density(self, phi: Array, y: Array) -> tuple[Array, Array | None]:
-        """P(y_i | s_j) as (M, J, n) times exp of an offset (M, n), which None makes zero."""
-
-    @abstractmethod
-    def score(self, phi: Array, y: Array) -> Array:
-        """The gradient of log P(y_i | s_j) in phi_j, (M, J, d, n)."""
-
-    @abstractmethod
-    def score_sum(self, phi: Array, y: Array, mass: Array) -> Array:
-        """The sum over rows of `mass` (M, J, n) times the score, (M, J, d)."""
-
-    @abstractmethod
-    def curvature_sum(self, phi: Array, y: Array, mass: Array) -> Array:
-        """The sum over rows of `mass` times (the Hessian of P) / P, (M, J, d, d)."""
-
-    @abstractmethod
-    def outcomes(self, phi: Array) -> tuple[Array, Array]:
-        """For expectations over y: G outcomes' masses (M, J, G) and scores (M, J, d, G)."""
-
-    @abstractmethod
-    def nodes(self, phi: Array) -> Array:
-        """The G values of y that `outcomes` stands for."""
-
-    @abstractmethod
-    def prior(self, phi: Array) -> tuple[Array, Array, Array]:
-        """Minus the log prior density of phi (M,), its gradient and its Hessian (M, J, d, d)."""
-
-    def prior_information(self, phi: Array) -> Array:
-        """The prior's part of an expected Hessian, (M, J, d, d)."""
-        return self.prior(phi)[2]
-
-    @abstractmethod
-    def means(self, phi: Array) -> tuple[Array, Array]:
-        """What a state predicts, (M, J, K), and the gradient of that in phi, (M, J, K, d)."""
-
-    @abstractmethod
-    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
-        """States (J, d) spread over the response: evenly, or with `rng` at random."""
-
-    def sharp_start(self, n_states: int) -> Array:
-        """States (J, d) far enough apart that a single start will do."""
-        return self.start(n_states, None)
-
-    @property
-    @abstractmethod
-    def fewest_states(self) -> int:
-        """Where the choice of J begins."""
-
-    @abstractmethod
-    def strata(self, y: Array) -> Array:
-        """Groups of rows that folds should share out evenly."""
-
-    @abstractmethod
-    def overlap(self, phi: Array, other: Array) -> Array:
-        """Bhattacharyya's coefficient of each state in `phi` (J, d) with each in `other`."""
-
-    @abstractmethod
-    def simulate(
-        self, phi: Array, weights: Array, trials: Array, rng: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        """`trials` (n,) responses for rows with state `weights` (J, n): rows, values, counts."""
-
-    @abstractmethod
-    def order(self, phi: Array) -> Array:
-        """The permutation that puts one model's states (J, d) in their reporting order."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,9 +29,21 @@ class Categorical(Family):
     logistic regression instead.
     """
 
+    name, link = "categorical", "logit"
+
     shares: Array
     pseudo_rows: float
-    event: int | None = 1
+    classes: tuple[Any, ...] = ()
+    event: int | None = None
+
+    @property
+    def state_labels(self) -> list[str]:
+        return [f"P({label})" for label in self.classes]
+
+    def output_labels(self, response: str) -> list[str]:
+        if self.event is None:
+            return self.state_labels
+        return [f"P({response} = {self.classes[self.event]})"]
 
     @property
     def n_params(self) -> int:
@@ -126,28 +62,26 @@ class Categorical(Family):
         phi: Array = np.log(probs) @ self._basis
         return phi
 
-    def density(self, phi: Array, y: Array) -> tuple[Array, None]:
-        return self.probs(phi).take(y, axis=-1), None
+    def density(self, phi: Array, rows: Rows) -> tuple[Array, None]:
+        assert rows.offset is None, "Classes have no linear predictor for an offset to move."
+        return self.probs(phi).take(rows.y, axis=-1), None
 
-    def score(self, phi: Array, y: Array) -> Array:
-        return self.outcomes(phi)[1].take(y, axis=-1)
+    def scores(self, phi: Array, rows: Rows) -> Array:
+        return self.outcomes(phi)[1].take(rows.y, axis=-1)
 
-    def score_sum(self, phi: Array, y: Array, mass: Array) -> Array:
-        score: Array = self._excess(self.probs(phi), y, mass) @ self._basis
-        return score
+    def score_sum(self, phi: Array, rows: Rows, mass: Array) -> Array:
+        return self._excess(self.probs(phi), rows.y, mass) @ self._basis
 
-    def curvature_sum(self, phi: Array, y: Array, mass: Array) -> Array:
+    def curvature_sum(self, phi: Array, rows: Rows, mass: Array) -> Array:
         probs, scores = self.outcomes(phi)
-        excess = self._excess(probs, y, mass)
-        total: Array = (scores * excess[..., None, :]) @ scores.swapaxes(-1, -2)
-        return total
+        return (scores * self._excess(probs, rows.y, mass)[..., None, :]) @ scores.swapaxes(-1, -2)
 
     def outcomes(self, phi: Array) -> tuple[Array, Array]:
         probs = self.probs(phi)
         return probs, self._basis.T - (probs @ self._basis)[..., None]
 
-    def nodes(self, phi: Array) -> Array:
-        return np.arange(len(self.shares))
+    def nodes(self, phi: Array, offset: Array | None = None) -> tuple[Array, Array]:
+        return np.arange(len(self.shares))[None], self.probs(phi)
 
     def anchors(self, n_states: int) -> Array:
         """How each state's pseudo-observations are split over the classes, (J, K)."""
@@ -180,9 +114,19 @@ class Categorical(Family):
         centred = self._basis.T - (mass @ self._basis / mass.sum(axis=-1, keepdims=True))[..., None]
         return (centred * mass[..., None, :]) @ centred.swapaxes(-1, -2)
 
-    def means(self, phi: Array) -> tuple[Array, Array]:
+    def with_prior(self) -> Self:
+        return replace(self, pseudo_rows=PSEUDO_ROWS) if self.n_params else self
+
+    def null_loglik(self, rows: Source) -> float:
+        return float(rows.nobs * self.shares @ np.log(self.shares))
+
+    def describe(self, phi: Array) -> tuple[Array, Array]:
         probs, scores = self.outcomes(phi)
         return probs, probs[..., None] * scores.swapaxes(-1, -2)
+
+    def means(self, phi: Array, offset: Array | None = None) -> tuple[Array, Array]:
+        probs, slopes = self.describe(phi)
+        return probs[..., None], slopes[..., None]
 
     def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
         anchors, k = self.anchors(n_states), len(self.shares)
@@ -197,8 +141,8 @@ class Categorical(Family):
         return self.phi_of(_SHARP * np.eye(len(self.shares))[favoured] + (1 - _SHARP) * self.shares)
 
     @property
-    def fewest_states(self) -> int:
-        return len(self.shares)
+    def boost(self) -> Array:
+        return np.maximum(1, 0.2 / (len(self.shares) * self.shares))
 
     def strata(self, y: Array) -> Array:
         # By size, not by label, so that recoding the response changes no fold.
@@ -209,23 +153,28 @@ class Categorical(Family):
         return overlap
 
     def simulate(
-        self, phi: Array, weights: Array, trials: Array, rng: np.random.Generator
+        self, phi: Array, weights: Array, rows: Rows, rng: np.random.Generator
     ) -> tuple[Array, Array, Array]:
         probs = np.minimum(weights.T @ self.probs(phi), 1)
-        counts = rng.multinomial(trials.astype(np.int64), probs)
-        rows, y = counts.nonzero()
-        return rows, y, counts[rows, y].astype(float)
+        counts = rng.multinomial(rows.weight.astype(np.int64), probs)
+        source, y = counts.nonzero()
+        return source, y, counts[source, y].astype(float)
 
     def order(self, phi: Array) -> Array:
         probs = self.probs(phi)
-        if len(self.shares) == 2:
+        if self.event is not None:
             return np.argsort(probs[:, self.event], kind="stable")
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
 
+    def traced_density(self, phi: Any, y: Any) -> Any:
+        from jax import nn
+
+        free = nn.log_softmax(phi @ self._basis.T)
+        logs = free if self.n_params else np.log(self.probs(np.empty(phi.shape)) + 1e-30)
+        return logs @ nn.one_hot(y.astype("int32"), len(self.shares)).T
+
     def _matched_pseudo(self, cost: Array) -> Array:
-        """Each state takes the pseudo-observations that suit it, so their order is
-        of no account.
-        """
+        """Each state takes the pseudo-observations that suit it, whatever the states' order."""
         pseudo = self._dirichlet(cost.shape[1])[0]
         return pseudo[matched(cost @ pseudo.T)]
 

@@ -1,0 +1,44 @@
+"""What a report needs from the rows, as plain data that a model keeps when its rows are gone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pressglm.arrays import Array
+from pressglm.inference.covariance import Covariance
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the size of a fit allows.
+
+    A `large` one has no dense Hessian, but perhaps `solves` for the errors that are asked of it.
+    A crowded lasso `splits` its rows to test terms. A summary shows tests if they are `quick`.
+    """
+
+    large: bool
+    solves: bool
+    splits: bool
+    quick: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """`Analysis` has the same names, describes them, and computes each on first use."""
+
+    plan: Plan
+    llnull: float
+    sizes: Array
+    size_jacobian: Array | None
+    importances: Array
+    dispersion: float | None
+    covariance: Covariance
+    richer: Covariance | None
+    term_tests: Array | None
+
+    @property
+    def on_demand(self) -> Covariance:
+        return self.covariance
+
+    def kept(self) -> Findings:
+        return self

@@ -1,0 +1,87 @@
+"""What a fit says about its states, and about which terms shape them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pressglm.arrays import CHUNK_CELLS, cuts
+from pressglm.formula.design import build
+from pressglm.inference import quantities
+from pressglm.inference.uncertainty import Estimates
+from pressglm.results.fitted import Model
+
+if TYPE_CHECKING:
+    from pressglm.inference.smoother import Smoother
+
+_COLUMNS = {"estimate": "value", "std_error": "se", "conf_low": "low", "conf_high": "high"}
+
+
+def state_probs(model: Model) -> pd.DataFrame:
+    """P(class | state), states by classes."""
+    model.need_classes("state_probs", "See state_table().")
+    return pd.DataFrame(model.fit.means, model.states, list(model.family.classes))
+
+
+def state_sizes(model: Model) -> pd.Series[float]:
+    """P(state): the mean state weight of the rows."""
+    return pd.Series(model.inference.sizes, model.states, name="size", copy=True)
+
+
+def state_table(model: Model, alpha: float = 0.05) -> pd.DataFrame:
+    """Each state's size and outcome, with standard errors and intervals."""
+    both, states = state_estimates(model, alpha), model.states
+    columns = {
+        name: np.column_stack([getattr(e, field).reshape(len(states), -1) for e in both]).ravel()
+        for name, field in _COLUMNS.items()
+    }
+    labels = [states, ["size", *model.family.state_labels]]
+    return pd.DataFrame(columns, pd.MultiIndex.from_product(labels, names=["state", "quantity"]))
+
+
+def state_estimates(model: Model, alpha: float) -> tuple[Estimates, Estimates]:
+    outcomes, inference = quantities.state_outcomes(model.fit.mixture), model.inference
+    return inference.size_estimates(alpha), inference.estimates(outcomes, alpha, quick=True)
+
+
+def state_profiles(model: Model) -> pd.DataFrame:
+    """E(X | state): each design column's mean over the rows, weighted by their state weights."""
+    sample, design, n_states = model.sample, model.spec.design, len(model.states)
+    values = design.values({name: sample.column(name) for name in design.variables})
+    totals, sizes = np.zeros((n_states, len(design.column_names))), np.zeros((n_states, 1))
+    for cut in cuts(sample.rows.n_rows, max(1, CHUNK_CELLS // len(design.column_names))):
+        block = sample.rows.take(cut)
+        mass = model.predictor.weights(block) * block.weight
+        totals += mass @ build(sample.user.products, [v[cut] for v in values], block.n_rows)
+        sizes += mass.sum(axis=1, keepdims=True)
+    return pd.DataFrame((totals / sizes).T, list(design.column_names), model.states)
+
+
+def smoother(model: Model) -> Smoother:
+    """Eq. 18 for the rows of the fit, as a SciPy `LinearOperator`.
+
+    With `state_probs="kernel"`, `smoother() @ y` gives the fitted values.
+    """
+    from pressglm.inference.smoother import Smoother
+
+    weights = model.predictor.predict(model.sample, "states")
+    frequency = np.bincount(model.sample.source, model.sample.rows.weight)
+    return Smoother(weights.to_numpy(), frequency[frequency > 0], weights.index)
+
+
+def importance(model: Model) -> pd.DataFrame:
+    """The terms, ranked by eq. 24 on standardized columns, or for a network by permutation.
+
+    Eq. 24 also rewards telling apart two states of equal risk. `risk_importance` does not: it is
+    the mean absolute change in the prediction when the term is held at its mean.
+    """
+    index = pd.Index(list(model.spec.design.tested_terms), name="term")
+    table = pd.DataFrame(model.inference.importances.T, index, ["importance", "risk_importance"])
+    return table.sort_values("importance", ascending=False, kind="stable")
+
+
+def ranked_terms(model: Model) -> list[str]:
+    names = list(model.spec.design.tested_terms)
+    return [names[i] for i in np.argsort(-model.inference.importances[0], kind="stable")]

@@ -1,0 +1,166 @@
+"""The summary of each kind of results, put together from the report's sections."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pressglm.arrays import Array
+from pressglm.bayes.posterior import Posterior
+from pressglm.errors import PressError, suggest
+from pressglm.inference import diagnostics
+from pressglm.inference.optimum import Optimum
+from pressglm.inference.resampling import Bootstrap
+from pressglm.inference.uncertainty import Estimates
+from pressglm.report import likelihood as report
+from pressglm.report import numbers, sections
+from pressglm.report import posterior as posterior_report
+from pressglm.report.document import Table
+from pressglm.report.summary import Summary
+from pressglm.results import coefficients, likelihood, posterior, refitting, states, testing
+from pressglm.results.effects import as_names
+from pressglm.results.fitted import Fitted, Model
+
+Cells = Callable[[Estimates, Array], dict[str, list[str]]]
+
+_MOST_COEFFICIENTS, _TOP_TERMS, _TOP_NEURAL_TERMS = 400, 20, 30
+
+
+def of_optimum(
+    model: Fitted[Optimum], alpha: float = 0.05, terms: str | Sequence[str] | None = None
+) -> Summary:
+    """The fit, its states, coefficients and terms, and whatever is wrong with it.
+
+    Terms that you name get standard errors even where the whole Hessian is too large.
+    """
+    spec, fit, findings = model.spec, model.fit, model.inference.findings
+    covariance, plan = findings.covariance, findings.plan
+    facts = report.facts(spec, fit, likelihood.criteria(model), covariance)
+    tables, notes = _overview(model, facts, alpha)
+    if len(model.states) > 1:
+        notes = report.notes(spec, fit, covariance, plan.splits) + notes
+        listed, printed = _layout(model, terms)
+        covariance = covariance if terms is None else findings.on_demand
+        parts = _coefficient_tables(model, printed, alpha, quick=terms is None)
+        if listed:
+            at = {term: i for i, term in enumerate(spec.design.tested_terms)}
+            rows, table = (
+                [at[term] for term in listed],
+                testing.term_tests(model, listed, covariance),
+            )
+            table[["importance", "risk_importance"]] = findings.importances.T[rows]
+            if plan.quick and (tests := findings.term_tests) is not None:
+                table["drop1"] = tests[rows, 2]
+            shown = report.terms(spec, fit, table, len(at) - len(rows))
+            parts.insert(len(parts) if printed is None else 0, shown)
+        tables += parts
+    alerts = diagnostics.about_dispersion(model.family, findings.dispersion, spec.census.nobs)
+    if failure := covariance.failure:
+        hint = " For some terms' errors, name them on the fitted model: summary(terms=[...])."
+        alerts.insert(0, f"No standard errors or tests: {failure}{hint if plan.solves else ''}")
+    return Summary(sections.title(len(model.states)), tuple(tables), tuple(notes), tuple(alerts))
+
+
+def of_network(model: Fitted[Optimum], alpha: float = 0.05) -> Summary:
+    """The training, the states, and the leading terms."""
+    facts = report.training(model.spec, model.fit, likelihood.llnull(model))
+    tables, notes = _overview(model, facts, alpha)
+    if len(ranked := states.importance(model)[:_TOP_NEURAL_TERMS]):
+        note = "Importance is the rise in log-loss on the fitted rows when a term is shuffled."
+        tables.append(
+            sections.terms_table([*ranked.index], sections.importance_cells(ranked), note)
+        )
+    notes.append("A neural state map has no coefficients, standard errors or tests.")
+    return Summary(sections.title(len(model.states), "Neural PRESS"), tuple(tables), tuple(notes))
+
+
+def of_posterior(
+    model: Fitted[Posterior], alpha: float = 0.05, terms: str | Sequence[str] | None = None
+) -> Summary:
+    """States, coefficients and terms, with R-hat and ESS. Any trouble comes first."""
+    facts = posterior_report.facts(model.spec, model.fit, model.inference)
+    tables, notes = _overview(model, facts, alpha)
+    if len(model.states) > 1:
+        listed, printed = _layout(model, terms)
+
+        def cells(found: Estimates, at: Array) -> dict[str, list[str]]:
+            return posterior_report.cells(found, model.inference.diagnostics[:, at], alpha)
+
+        tables += _coefficient_tables(model, printed, alpha, cells)
+        if listed:
+            ranked = posterior.importance(model, alpha).loc[listed]
+            tables.append(posterior_report.terms(ranked, alpha))
+        notes.insert(0, sections.reading_note(model.spec))
+    title = sections.title(len(model.states), "Bayesian PRESS")
+    return Summary(title, tuple(tables), tuple(notes), posterior.alerts(model))
+
+
+def of_bootstrap(model: Fitted[Bootstrap], alpha: float = 0.05) -> Summary:
+    """States, coefficients and importance ranks, with bootstrap intervals."""
+    unit = "clusters" if model.spec.census.n_clusters else "observations"
+    how = f"{len(model.inference.refits):,} refits on resampled {unit}, under the fit's penalty"
+    tables, (listed, printed) = (
+        _overview(model, [("Bootstrap", how)], alpha)[0],
+        _layout(model, None),
+    )
+    tables += _coefficient_tables(model, printed, alpha)
+    if listed:
+        ranked = refitting.importance(model, alpha).loc[listed]
+        stability = {
+            "importance": [numbers.fixed(v, 3) for v in ranked["importance"]],
+            "rank interval": [*map("{:g} to {:g}".format, ranked["rank_low"], ranked["rank_high"])],
+            "share first": [numbers.fixed(v) for v in ranked["share_first"]],
+        }
+        tables.append(sections.terms_table(listed, stability, ""))
+    caution = (
+        "Every refit is shrunk like the fit itself, so these intervals show how much the "
+        "estimates vary, and not their bias towards zero."
+    )
+    notes = sections.reading_note(model.spec), caution
+    return Summary("Bootstrap of a PRESS model", tuple(tables), notes)
+
+
+def _overview(model: Model, facts: sections.Facts, alpha: float) -> tuple[list[Table], list[str]]:
+    """The tables that open every summary, and the notes on its data and states."""
+    spec, (sizes, outcomes) = model.spec, states.state_estimates(model, alpha)
+    head = Table("", (), (*sections.sample_facts(spec), *facts), 2)
+    notes = diagnostics.about_design(spec)
+    notes += diagnostics.about_states(model.fit, sizes.value, spec.census.nobs)
+    table = sections.states_table(model.family, spec.response.name, sizes, outcomes, alpha)
+    return [head, table], notes
+
+
+def _layout(model: Model, terms: str | Sequence[str] | None) -> tuple[list[str], list[str] | None]:
+    """The terms to list, and those whose coefficients to print (None: all)."""
+    design, ranked, n_states = model.spec.design, states.ranked_terms(model), len(model.states)
+    if terms is not None:
+        for name in (named := as_names(terms)):
+            if name not in design.terms:
+                raise PressError(f"{name!r} is not a term. {suggest(name, design.terms)}")
+        return [term for term in ranked if term in named], named
+    if len(design.column_names) * n_states <= _MOST_COEFFICIENTS:
+        return ranked, None
+    top = ranked[:_TOP_TERMS]
+    widths = np.cumsum([len(design.user_columns[term]) for term in top])
+    return top, top[: np.searchsorted(widths * n_states, _MOST_COEFFICIENTS // 3, "right")]
+
+
+def _coefficient_tables(
+    model: Model,
+    terms: list[str] | None,
+    alpha: float,
+    cells: Cells | None = None,
+    quick: bool = True,
+) -> list[Table]:
+    """`cells` gets the estimates of some coefficients, and their places among all."""
+    if terms == []:
+        return []
+    design, width = model.spec.design, len(model.spec.design.column_names)
+    shown = np.concatenate([design.user_columns[term] for term in terms]) if terms else None
+    columns = np.arange(width) if shown is None else shown
+    found = model.inference.estimates(coefficients.quantity(model, shown), alpha, quick)
+    places = (width * np.arange(len(model.states))[:, None] + columns).ravel()
+    filled = cells(found, places) if cells else sections.estimate_cells(found, alpha)
+    note = f"These are {len(columns):,} of the {width:,} columns in params." if terms else ""
+    return [sections.coefficient_table([design.column_names[k] for k in columns], filled, note)]

@@ -1,0 +1,120 @@
+"""Tests of coefficients, of terms, and of one model against another."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import pandas as pd
+
+from pressglm.errors import PressError, PressWarning, check_choice
+from pressglm.fitting.options import check_whole
+from pressglm.inference import anova as nested
+from pressglm.inference import wald
+from pressglm.inference.covariance import Covariance
+from pressglm.inference.implicit import too_large
+from pressglm.inference.optimum import Optimum
+from pressglm.results import coefficients, likelihood
+from pressglm.results.fitted import Fitted, analysis_of, fit_rows, without_rows
+from pressglm.results.refitting import logistic_spec
+
+
+def t_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
+    """Test each row of a hypothesis on its own. Returns statsmodels' `ContrastResults`.
+
+    Parameters
+    ----------
+    hypothesis
+        Text such as "state3:smoking = state1:smoking", a matrix R with the columns of
+        `cov_params()`, or a pair (R, q).
+    """
+    return wald.t_test(_testable(model), hypothesis)
+
+
+def wald_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
+    """Test the rows of a hypothesis jointly. Returns statsmodels' `ContrastResults`.
+
+    Parameters
+    ----------
+    hypothesis
+        As in `t_test`.
+    """
+    return wald.wald_test(_testable(model), hypothesis)
+
+
+def wald_test_terms(model: Fitted[Optimum]) -> pd.DataFrame:
+    """For each term, the Wald test that all its coefficients are zero in all states."""
+    findings = model.inference.findings
+    if findings.plan.large:
+        raise too_large(model.fit)
+    return term_tests(model, list(model.spec.design.tested_terms), findings.covariance)
+
+
+def term_tests(model: Fitted[Optimum], terms: list[str], covariance: Covariance) -> pd.DataFrame:
+    valid = None if covariance.failure or model.fit.is_lasso else _wald(model, covariance)
+    return wald.term_tests(valid, {term: model.spec.design.user_columns[term] for term in terms})
+
+
+def drop1(model: Fitted[Optimum]) -> pd.DataFrame:
+    """The calibrated test of each term: a score test at the fit without it."""
+    if (tests := model.inference.findings.term_tests) is None:
+        raise without_rows()
+    index = pd.Index(list(model.spec.design.tested_terms), name="term")
+    return pd.DataFrame(tests.copy(), index, ["statistic", "df", "pvalue"])
+
+
+def anova(
+    model: Fitted[Optimum],
+    other: object,
+    draws: int = 199,
+    *,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    progress: bool | str | None = None,
+) -> pd.DataFrame:
+    """Test the larger of two nested models against the smaller.
+
+    Parameters
+    ----------
+    other
+        Another fit to the same rows, or "logistic" for logistic regression on this one's terms.
+    draws
+        The size of the parametric bootstrap that is used where no chi-square holds.
+    """
+    check_whole("draws", draws, 1)
+    run, second = model.spec.options.running(seed, n_jobs, progress), getattr(other, "_model", None)
+    if isinstance(other, str):
+        check_choice("other", other, ("logistic",))
+        with warnings.catch_warnings(action="ignore", category=PressWarning):
+            second = fit_rows(logistic_spec(model), model.sample.rows, model.sample)
+    if second is None or not isinstance(second.inference, Optimum) or second.spec.options.hidden:
+        raise PressError(f"anova() takes a press() fit or 'logistic', not {type(other).__name__}.")
+    nested.check_same_rows(model.sample, second.sample)
+    for pair in ((second, model), (model, second)):
+        small, large = (nested.Side(each.spec.design, analysis_of(each)) for each in pair)
+        if nested.is_nested(small, large):
+            first, last = (
+                {"formula": m.spec.formula, "J": len(m.states), "edf": likelihood.edf(m)}
+                | {"llf": likelihood.llf(m)}
+                for m in pair
+            )
+            return pd.DataFrame([first, last | vars(nested.compare(small, large, draws, run))])
+    raise PressError(
+        "Neither model is nested in the other: one must have all the terms of the other, and "
+        "as many states. Compare them by AIC, or with validate()."
+    )
+
+
+def _wald(model: Fitted[Optimum], covariance: Covariance) -> wald.Coefficients:
+    theta, labels = model.fit.theta, coefficients.labels(model)
+    jacobian = coefficients.quantity(model).jacobian(theta)
+    return wald.Coefficients(labels, jacobian, theta, covariance.matrix, len(model.states))
+
+
+def _testable(model: Fitted[Optimum]) -> wald.Coefficients:
+    if model.fit.is_lasso:
+        raise PressError("A Wald test is not valid after the lasso's selection. Use drop1().")
+    covariance = model.inference.findings.on_demand
+    if covariance.failure:
+        raise PressError(f"There is no valid test: {covariance.failure}")
+    return _wald(model, covariance)

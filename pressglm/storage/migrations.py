@@ -1,0 +1,87 @@
+"""One step from each released format to the next. A step sees plain data, and never changes."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+
+Plain = dict[str, Any]
+
+
+def _from_format_1(old: Plain) -> Plain:
+    design, census, options, kept = old["design"], old["census"], old["options"], old["kept"]
+    family, llnull = old["family"], census.pop("llnull")
+    table = family.get("table")
+    free = {"gaussian": 2, "poisson": 1, "fixed": 0}.get(family["kind"])
+    free = len(family["shares"]) - 1 if free is None else free
+
+    def fit(saved: Plain) -> Plain:
+        search, states = _without(saved["search"], "richer"), saved["states"]
+        search["path"] = [{"name": name, "values": values} for name, values in search["path"]]
+        membership, phi = np.split(saved["theta"], [len(saved["theta"]) - states * free])
+        blocks = {"membership": membership, "states": phi.reshape(states, free), "search": search}
+        return _without(saved, "theta", "hidden") | blocks
+
+    for factor in design["factors"]:
+        factor["expression"] = {name: factor.pop(name) for name in ("name", "code", "columns")}
+    for product in design["products"]:
+        del product["width"]
+        for part in product["parts"]:
+            part.setdefault("one_hot", False)
+            part |= {n: part[n].tolist() if n in part else None for n in ("center", "scale")}
+    design["to_user"] = dict(zip(("data", "row", "col"), design["to_user"], strict=True))
+
+    levels = []
+    for text in census["one_sided"]:
+        level, nobs, outcome = re.findall(r"(.*) \(n = (\S+), all (.*)\)", text, re.DOTALL)[0]
+        # With weights, the file does not say how many rows a level has.
+        private = float(nobs) < 10 or census["nobs"] != census["n_used"]
+        levels.append({"level": level, "nobs": float(nobs), "outcome": outcome, "private": private})
+    missing = [{"name": name, "rows": rows} for name, rows in census["missing"]]
+
+    findings = posterior = None
+    if old["results"] == "BayesResults":
+        posterior = _without(kept["posterior"], "thetas") | {
+            "draws": kept["posterior"]["thetas"],
+            "size_draws": kept["sizes"],
+            "importance_draws": kept["importances"],
+            "diagnostics": kept["diagnostics"],
+        }
+    else:
+        sizes, jacobian = (kept["sizes"], None) if options["hidden"] else kept["sizes"]
+        plan = kept.get("plan") or dict.fromkeys(("large", "solves", "splits", "drop1"), False)
+        none = dict.fromkeys(("edf", "matrix", "wide_matrix", "wide_shift", "selected"))
+        findings = {
+            "plan": _without(plan, "drop1") | {"quick": plan["drop1"]},
+            "llnull": llnull,
+            "sizes": sizes,
+            "size_jacobian": jacobian,
+            "importances": np.array(kept["importances"]),
+            "dispersion": kept.get("dispersion"),
+            "covariance": kept.get("covariance", none | {"failure": "the state map is a network."}),
+            "richer": kept.get("richer"),
+            "term_tests": kept.get("drop1"),
+        }
+    richer = old["fit"]["search"]["richer"]
+    options["state_probs"] = options["state_probs"] if table is None else "fixed"
+    return {
+        "formula": old["formula"],
+        "options": _without(options, "n_jobs", "progress"),
+        "response": _without(old["response"], "family"),
+        "census": census | {"missing": missing, "one_sided": levels, "withheld": 0},
+        "design": design,
+        "state_table": table,
+        "fit": fit(old["fit"]),
+        "richer": richer and fit(richer),
+        "findings": findings,
+        "posterior": posterior,
+    }
+
+
+def _without(record: Plain, *names: str) -> Plain:
+    return {name: value for name, value in record.items() if name not in names}
+
+
+MIGRATIONS = (_from_format_1,)
