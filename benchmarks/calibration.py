@@ -1,4 +1,4 @@
-"""Size, power and coverage with the tuning repeated in every run, beside logistic regression.
+"""Bias, size, power and coverage with the tuning repeated in every run, beside the GLM.
 
     python benchmarks/calibration.py [--runs 500] [--only TEXT] [--keep FOLDER]
 
@@ -7,16 +7,15 @@ Prints the Markdown tables of docs/calibration.md.
 
 import argparse
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import patsy
-import statsmodels.api as sm
+from glm import Peer
 from joblib import Parallel, delayed
 from markdown_table import markdown
-from scipy import stats
-from truths import NUMERIC, NUMERIC_STATES, PRESS_COEF, PRESS_PROBS, Cell
+from truths import NUMERIC, NUMERIC_STATES, PRESS_COEF, PRESS_PROBS, Cell, Treatment
 
 from pressglm import press, press_bayes
 
@@ -51,36 +50,19 @@ CELLS = [
     *(Cell(truth, 470, twist=family) for family in NUMERIC_STATES for truth in TRUTHS),
     *(Cell("press", n, twist=family) for family in NUMERIC_STATES for n in (200, 3000)),
     Cell("press", 470, twist="bayes"),
+    Cell("press", 470, twist="bootstrap"),
+    Treatment("trial, 15 noise covariates", 600, -1.6, -0.72, (0, 0), covariates=15),
+    Treatment("trial, 60 noise covariates", 300, -1.6, -0.72, (0, 0), covariates=60),
+    Treatment("confounded", 200, -1.2, 0.8, confounding=1),
+    Treatment("confounded, no effect", 600, -1.2, 0, confounding=1),
+    Treatment("confounded, 4% events", 1000, -4.2, 0.9, confounding=1),
+    Treatment("confounded through a square, no effect", 1000, -1, 0, confounding=1, bend=True),
+    Treatment("subgroups, no effect in one", 1000, -1.2, 0, other=1),
+    Treatment("subgroups, no effect in either", 1000, -1.2, 0, other=0),
 ]
 RISK_ROWS = 20
-
-
-def logistic_pvalues(cell, frame, terms):
-    """Wald tests of whole terms, jointly over the classes. Overdispersed counts get a sandwich."""
-    x = patsy.dmatrix(cell.formula.partition("~")[2], frame)
-    columns, x, y = x.design_info.term_name_slices, np.asarray(x), frame["y"].to_numpy()
-    options = {}
-    if cell.twist == "clustered":
-        options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"].to_numpy()}}
-    try:
-        if cell.twist == "gaussian":
-            fit = sm.OLS(y, x).fit()
-        elif cell.twist == "poisson":
-            fit = sm.Poisson(y, x).fit(
-                disp=0, cov_type="HC0" if cell.truth == "press" else "nonrobust"
-            )
-        else:
-            fit = (sm.Logit if cell.K == 2 else sm.MNLogit)(y, x).fit(disp=0, **options)
-    except np.linalg.LinAlgError:
-        return pd.Series(np.nan, terms)
-    params, covariance = np.ravel(fit.params, order="F"), np.asarray(fit.cov_params())
-    position = np.arange(len(params)).reshape(cell.K - 1, -1)
-    found = {}
-    for term in terms:
-        own = position[:, columns[term]].ravel()
-        statistic = params[own] @ np.linalg.solve(covariance[np.ix_(own, own)], params[own])
-        found[term] = stats.chi2.sf(statistic, len(own))
-    return pd.Series(found)
+MISSES = ("miss", "se", "their miss", "their se")
+SLOW = ("bayes", "bootstrap", "wide")  # These get two fifths of the runs.
 
 
 def covered(low, high, truth):
@@ -88,58 +70,87 @@ def covered(low, high, truth):
 
 
 def run(cell, seed):
-    """What one simulated study rejects at 5% and covers at 95%."""
-    frame, nulls = cell.draw(seed), cell.null_terms
+    """What one simulated study estimates, rejects at 5% and covers at 95%."""
+    with warnings.catch_warnings(action="ignore"):  # Short chains and separated GLMs both warn.
+        return (run_treatment if isinstance(cell, Treatment) else run_cell)(cell, cell.draw(seed))
+
+
+def run_treatment(cell, frame):
+    res, peer = press(cell.formula, frame, n_jobs=1), Peer(cell.formula, frame)
+    if cell.other is None:
+        return misses(
+            "t", cell.difference(frame), res.effects("t").iloc[0], peer.effect("t", False)
+        )
+    effects = res.effects("t", by="g")
+    found = {"p_interaction": effects["p_interaction"][0] < 0.05}
+    for g, rows in frame.groupby("g"):
+        theirs = peer.effect("t", False, rows.index)
+        found |= misses(f"g{g}", cell.difference(rows), effects.iloc[g], theirs)
+    return found
+
+
+def run_cell(cell, frame):
     if cell.twist == "bayes":
-        with warnings.catch_warnings(action="ignore"):  # Chains this short seldom reach R-hat 1.01.
-            settings = {"chains": 2, "draws": 250, "warmup": 250, "target_accept": 0.9, "n_jobs": 1}
-            return coverage(cell, frame, press_bayes(cell.formula, frame, cell.J, **settings))
-    res = press(cell.formula, frame, **cell.options, n_jobs=1)
-    drop1 = res.drop1()["pvalue"]
-    if "l1" in cell.options:
-        # Sample splitting tests only the terms that its first half chose.
-        looked_at = drop1[nulls].dropna()
-        return {
-            "drop1": (looked_at < 0.05).mean(),
-            "x2 drop1": drop1["x2"] < 0.05,
-            "x3 drop1": drop1["x3"] < 0.05,
-        }
-    z = res.pvalues
-    with warnings.catch_warnings(action="ignore"):
-        logistic = logistic_pvalues(cell, frame, [*nulls, "x2", "x3"])
-    found = {
-        "drop1": (drop1[nulls] < 0.05).mean(),
-        "Wald": (res.wald_test_terms()["pvalue"][nulls] < 0.05).mean(),
-        "z": (z[z.index.str.startswith(tuple(nulls))] < 0.05).to_numpy().mean(),
-        "logistic": (logistic[nulls] < 0.05).mean(),
-    }
-    if cell.truth != "null":
-        for name in ("x2", "x3"):
-            found |= {
-                f"{name} drop1": drop1[name] < 0.05,
-                f"{name} logistic": logistic[name] < 0.05,
-            }
-    if cell.truth != "neither":
-        found |= coverage(cell, frame, res)
+        settings = {"chains": 2, "draws": 250, "warmup": 250, "target_accept": 0.9, "n_jobs": 1}
+        res = press_bayes(cell.formula, frame, cell.J, **settings)
+    else:
+        res = press(cell.formula, frame, **cell.options, n_jobs=1)
+    if cell.twist == "bootstrap":
+        res = res.bootstrap(50, n_jobs=1)
+    peer = None if cell.twist == "wide" else peer_of(cell, frame)
+    found = {} if cell.twist in ("bayes", "bootstrap") else tests(cell, res, peer)
+    effects = res.effects(NUMERIC[:4]).groupby("variable").tail(1).set_index("variable")
+    for name in NUMERIC[:4]:
+        theirs = peer.effect(name, True) if peer else (np.nan, np.nan)
+        found |= misses(name, cell.slope(frame, name), effects.loc[name], theirs)
+    if cell.twist == "dummy":
+        found["effects"] = (res.effects(cell.null_terms)["pvalue"] < 0.05).mean()
+    has_intervals = cell.truth != "neither" and cell.twist not in ("kernel", "lasso", "wide")
+    return found | (coverage(cell, frame, res) if has_intervals else {})
+
+
+def peer_of(cell, frame):
+    """Overdispersed counts get a sandwich."""
+    options = {"cov_type": "HC0"} if (cell.twist, cell.truth) == ("poisson", "press") else {}
+    if cell.twist == "clustered":
+        options = {"cov_type": "cluster", "cov_kwds": {"groups": frame["site"].to_numpy()}}
+    kind = cell.twist if cell.twist in NUMERIC_STATES else cell.K
+    return Peer(cell.formula, frame, kind, **options)
+
+
+def misses(name, truth, ours, theirs):
+    """How far an effect is from the truth, and its standard error: ours, then the GLM's."""
+    values = ours["estimate"] - truth, ours["std_error"], theirs[0] - truth, theirs[1]
+    return {f"{what} {name}": v for what, v in zip(MISSES, values, strict=True)}
+
+
+def tests(cell, res, peer):
+    nulls, terms = cell.null_terms, res.wald_test_terms()["pvalue"]
+    # Sample splitting tests only the terms that its first half chose.
+    found = {"terms": (terms[nulls].dropna() < 0.05).mean()}
+    if "l1" not in cell.options:
+        z = res.pvalues
+        found["z"] = (z[z.index.str.startswith(tuple(nulls))] < 0.05).to_numpy().mean()
+    if peer:
+        found["GLM"] = np.mean([peer.pvalue(term) < 0.05 for term in nulls])
+    if cell.truth == "null":
+        return found | {"overall": "no signal" not in res.summary().tables[0].rows[0][1]}
+    for name in ("x2", "x3"):
+        found[name] = terms[name] < 0.05
+        found |= {f"{name} GLM": peer.pvalue(name) < 0.05} if peer else {}
     return found
 
 
 def coverage(cell, frame, res):
-    effects = res.effects(NUMERIC[:4]).groupby("variable").tail(1)
-    slopes = np.array([cell.slope(frame, name) for name in NUMERIC[:4]])
     risks = res.get_prediction(frame[:RISK_ROWS]).summary_frame()
     low, high = risks["mean_ci_lower"].to_numpy(), risks["mean_ci_upper"].to_numpy()
     truth = cell.probabilities(frame[:RISK_ROWS])
-    found = {
-        "effects": covered(effects["conf_low"], effects["conf_high"], slopes),
-        "effects width": (effects["conf_high"] - effects["conf_low"]).mean(),
-        "risks": covered(low, high, truth[:, -1] if cell.K == 2 else truth),
-        "risks width": np.mean(high - low),
-    }
+    truth = truth[:, -1] if cell.K == 2 else truth
+    found = {"risks": covered(low, high, truth), "risks width": np.mean(high - low)}
     if cell.truth == "press" and cell.J == 3:
         names = ["Intercept", *NUMERIC[:3]]
         bounds = res.conf_int().loc[[f"state{j}:{name}" for name in names for j in (1, 2, 3)]]
-        states = res.state_table().query("quantity not in ['size', 'sd']")
+        states = res.state_table().query("quantity.str.match('P|mean')")
         outcomes = NUMERIC_STATES.get(cell.twist, PRESS_PROBS[cell.K].ravel())
         found |= {
             "coefs": covered(bounds[0], bounds[1], PRESS_COEF.ravel()),
@@ -157,40 +168,68 @@ def study(cell, runs, first_seed=0, n_jobs=-1):
 
 
 def kept_study(cell, args):
+    runs = args.runs * 2 // 5 if getattr(cell, "twist", "") in SLOW else args.runs
     if args.keep is None:
-        return study(cell, args.runs, args.first_seed)
-    path = args.keep / (
-        "-".join(map(str, [*vars(cell).values(), args.runs, args.first_seed])) + ".csv"
-    )
+        return study(cell, runs, args.first_seed)
+    path = args.keep / ("-".join(map(str, [*vars(cell).values(), runs, args.first_seed])) + ".csv")
     if not path.exists():
         args.keep.mkdir(parents=True, exist_ok=True)
-        study(cell, args.runs, args.first_seed).to_csv(path, index=False)
+        study(cell, runs, args.first_seed).to_csv(path, index=False)
     return pd.read_csv(path)
 
 
-def report(results):
-    """Means with their Monte Carlo standard errors, in three tables."""
-    tables = {
-        "Size": ["drop1", "Wald", "z", "logistic"],
-        "Power": ["x2 drop1", "x2 logistic", "x3 drop1", "x3 logistic"],
-        "Coverage": [
-            *("coefs", "coefs width", "states", "effects", "effects width", "risks", "risks width")
-        ],
+def accuracy(runs):
+    """Over a cell's effects: the largest bias, the range of coverage, and ratios to the GLM."""
+    miss, se, their_miss, their_se = (runs.filter(regex=f"^{what} ").to_numpy() for what in MISSES)
+    covers, known = (abs(miss) < 1.96 * se).mean(axis=0), np.isfinite(their_se).all(axis=1)
+    found = {
+        "bias / sd": f"{max(miss.mean(axis=0) / miss.std(axis=0), key=abs):z.2f}",
+        "coverage": " to ".join(dict.fromkeys(f"{v:.3f}" for v in (covers.min(), covers.max()))),
     }
-    for title, names in tables.items():
+    if not known.any():
+        return found
+    miss, se, their_miss, their_se = (a[known] for a in (miss, se, their_miss, their_se))
+    return found | {
+        "error / GLM's": f"{np.median(se / their_se, axis=0).max():.2f}",
+        "RMSE / GLM's": f"{np.sqrt((miss**2).sum(0) / (their_miss**2).sum(0)).max():.2f}",
+        "GLM's bias / sd": f"{max(their_miss.mean(axis=0) / their_miss.std(axis=0), key=abs):z.2f}",
+        "GLM's coverage": f"{(abs(their_miss) < 1.96 * their_se).mean(axis=0).min():.3f}",
+    }
+
+
+def report(results):
+    treatments = [
+        {"study": cell.name, "N": cell.n} | accuracy(runs) | entries(runs, ["p_interaction"])
+        for cell, runs in results.items()
+        if isinstance(cell, Treatment)
+    ]
+    tables = {
+        "Slopes": accuracy,
+        "Size": partial(entries, names=["terms", "GLM", "z", "overall", "effects"]),
+        "Power": partial(entries, names=["x2", "x2 GLM", "x3", "x3 GLM"]),
+        "Coverage": partial(
+            entries, names=["risks", "risks width", "coefs", "coefs width", "states"]
+        ),
+    }
+    print(f"\n### Treatment effects\n\n{markdown(pd.DataFrame(treatments).fillna(''))}")
+    for title, figures in tables.items():
         rows = [
-            {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": cell.twist}
-            | {name: entry(runs[name]) if name in runs else "" for name in names}
+            {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": cell.twist} | own
             for cell, runs in results.items()
-            if any(name in runs for name in names)
+            if isinstance(cell, Cell) and (own := figures(runs))
         ]
-        print(f"\n### {title}\n\n{markdown(pd.DataFrame(rows))}")
+        print(f"\n### {title}\n\n{markdown(pd.DataFrame(rows).fillna(''))}")
 
 
-def entry(values):
-    if values.name.endswith("width"):
-        return f"{values.median():.3f}"
-    return f"{values.mean():.3f} ({values.sem() * 1000:.0f})"
+def entries(runs, names):
+    """Median widths, and means with their Monte Carlo errors in thousandths."""
+    return {
+        name: f"{runs[name].median():.3f}"
+        if name.endswith("width")
+        else f"{runs[name].mean():.3f} ({runs[name].sem() * 1000:.0f})"
+        for name in names
+        if name in runs
+    }
 
 
 if __name__ == "__main__":

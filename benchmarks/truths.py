@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 # Rows: intercept, x1, x2, x3. The effect of x2 is not monotone.
 PRESS_COEF = np.array([(0, 0.5, -0.5), (-1.5, 0, 1.5), (0.8, -1.6, 0.8), (-0.4, 0, 0.4)])
@@ -33,8 +33,8 @@ class Cell:
     """One kind of study.
 
     `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
-    "gaussian", "poisson" (for which "logistic" means the GLM), "bayes", "kernel", "lasso",
-    or "wide" (the lasso, with 200 more columns).
+    "gaussian", "poisson" (for which "logistic" means the GLM), "bayes", "bootstrap", "kernel",
+    "lasso", or "wide" (the lasso, with 200 more columns).
     """
 
     truth: str
@@ -117,7 +117,54 @@ class Cell:
     def slope(self, frame, name):
         """The true mean slope of the last class's probability."""
         above, below = (frame.assign(**{name: frame[name] + h}) for h in (1e-5, -1e-5))
-        return (self.probabilities(above) - self.probabilities(below))[:, -1].mean() / 2e-5
+        slope = (self.probabilities(above) - self.probabilities(below))[:, -1].mean() / 2e-5
+        if (self.truth, name) == ("neither", "x2"):
+            # A step adds its height times the density of the rows that stand at it.
+            above, below = (self.probabilities(frame.assign(x2=h)) for h in (1e-9, -1e-9))
+            slope += (above - below)[:, -1].mean() / np.sqrt(2 * np.pi)
+        return slope
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """A study of the risk difference of a treatment `t`, fitted with all defaults.
+
+    `effect` is its log odds ratio, and `other` that in the half of the rows with `g` = 1, if there
+    are subgroups. The log odds of treatment are `confounding` times x1, or with `bend` its square.
+    """
+
+    name: str
+    n: int
+    intercept: float
+    effect: float
+    slopes: tuple[float, float] = (0.8, -0.5)
+    confounding: float = 0.0
+    bend: bool = False
+    other: float | None = None
+    covariates: int = 10
+
+    @property
+    def formula(self):
+        names = [f"x{i + 1}" for i in range(self.covariates)]
+        return "y ~ " + " + ".join(["t", *([] if self.other is None else ["g"]), *names])
+
+    def risks(self, frame):
+        effect = self.effect if self.other is None else np.where(frame.g, self.other, self.effect)
+        covariates = self.slopes[0] * self._driver(frame) + self.slopes[1] * frame.x2
+        return expit(self.intercept + effect * frame.t + covariates)
+
+    def draw(self, seed):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(self.n, self.covariates)))
+        frame = frame.rename(columns=lambda i: f"x{i + 1}").assign(g=rng.integers(2, size=self.n))
+        frame["t"] = rng.binomial(1, expit(self.confounding * self._driver(frame)))
+        return frame.assign(y=rng.binomial(1, self.risks(frame)))
+
+    def difference(self, frame):
+        return (self.risks(frame.assign(t=1)) - self.risks(frame.assign(t=0))).mean()
+
+    def _driver(self, frame):
+        return frame.x1**2 - 1 if self.bend else frame.x1
 
 
 def large_study(n, seed=0):

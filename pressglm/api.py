@@ -99,7 +99,7 @@ def press(
         return results_of(fit_formula(request, data, options))
     from pressglm.distributed.reading import read_partitions
 
-    return results_of(fit_rows(*read_partitions(under(request, options), data, options), None))
+    return results_of(fit_rows(*read_partitions(under(request, options), data, options)))
 
 
 def press_bayes(

@@ -54,6 +54,15 @@ def cuts(n: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n, step)]
 
 
+def evenly(start: int, n: int) -> Array:
+    """A number in [0, 1) for each of n rows from the `start`th, to draw a subsample with.
+
+    Multiples of the golden ratio fill that range evenly, and follow no period that data may have.
+    """
+    position = (start + np.arange(n)) * ((np.sqrt(5) - 1) / 2)
+    return position - np.floor(position)
+
+
 def diagonal(matrices: Array) -> Array:
     """A writable view of the diagonals of a stack of square matrices."""
     view: Array = np.einsum("...ii->...i", matrices)

@@ -69,6 +69,10 @@ class Matrix:
         """Each row's squared length."""
         return np.einsum("np,np->n", self.values, self.values)
 
+    def beside(self, more: Array) -> Matrix:
+        """This matrix with `more` columns."""
+        return Matrix(np.hstack([self.dense(), more]))
+
     def stacked(self, parts: Sequence[Matrix]) -> Matrix:
         """Matrices of this one's kind, one above the other."""
         values = [part.values for part in parts]
@@ -143,6 +147,13 @@ class Shifted(Matrix):
         return (
             self.values**2 @ scale**2 - 2 * self.values @ (scale * shift) + self.shift @ self.shift
         )
+
+    def beside(self, more: Array) -> Matrix:
+        if not self.is_sparse:
+            return super().beside(more)
+        ones = np.ones(more.shape[1])
+        values = sparse.hstack([self.values, sparse.csr_array(more)], "csr")
+        return Shifted(values, np.r_[self.scale, ones], np.r_[self.shift, 0 * ones])
 
     def _padded(self, raw: Array) -> Array:
         """From the columns of `values` to p scaled ones."""

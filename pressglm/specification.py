@@ -21,19 +21,31 @@ from pressglm.model.rows import Source
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """What was fitted, without its rows."""
+    """What was fitted, without its rows.
+
+    `weights` and `cluster` are the names of those columns, if they were given by name.
+    """
 
     formula: str
     design: Design
     response: Response
     census: Census
     options: Options
+    weighted: bool = False
+    weights: str | None = None
+    cluster: str | None = None
+
+    def named_by(self, request: Request) -> Specification:
+        weights, cluster = (
+            v if isinstance(v, str) else None for v in (request.weights, request.cluster)
+        )
+        return replace(self, weighted=request.weights is not None, weights=weights, cluster=cluster)
 
 
 def specify(request: Request, data: object, options: Options) -> tuple[Specification, Sample]:
     sample = read_sample(under(request, options), data)
     spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
-    return spec, sample
+    return spec.named_by(request), sample
 
 
 def fit_or_warn(problem: Problem, options: Options) -> Fit:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.search import distinct_optima
 from pressglm.formula.design import Design
 from pressglm.inference import quantities
+from pressglm.inference.analysis import Analysis
 from pressglm.inference.importance import by_coefficients
 from pressglm.inference.resampling import alignment
-from pressglm.inference.uncertainty import Estimates, Quantity, over_draws, percentiles
+from pressglm.inference.uncertainty import Estimates, Quantity, averaged, over_draws, percentiles
+from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.categorical import Categorical
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source
@@ -43,6 +46,8 @@ class Posterior:
     settings: Settings
     size_draws: Array
     importance_draws: Array
+    assigned: Array | None
+    unshrunk: Unshrunk | None
     diagnostics: Array  # R-hat and ESS of each column of `monitored`.
 
     @property
@@ -135,8 +140,12 @@ def sample_posterior(
     sizes = np.array([mixture.state_totals(theta, rows) for theta in thetas]) / rows.nobs
     some, tested = thetas[:: max(1, len(thetas) // _IMPORTANCE_DRAWS)], design.tested_terms.values()
     ranks = np.array([by_coefficients(replace(mean, theta=t), rows, [*tested]) for t in some])
+    assigned = quantities.assignment(partial(averaged, mixture.weights, thetas), family, rows)
+    unshrunk = Analysis(problem, penalized, options).unshrunk
     sampled = thetas.reshape(chains.thetas.shape), chains.scales, chains.diverging
-    posterior = Posterior(mixture, *sampled, settings, sizes, ranks, np.empty(0))
+    posterior = Posterior(
+        mixture, *sampled, settings, sizes, ranks, assigned, unshrunk, np.empty(0)
+    )
     monitored = posterior.monitored(design).reshape(*chains.scales.shape, -1)
     return mean, replace(posterior, diagnostics=diagnose(monitored))
 

@@ -20,12 +20,13 @@ from dask import base
 from dask.delayed import delayed
 
 from pressglm import limits
-from pressglm.arrays import Array
+from pressglm.arrays import Array, evenly
 from pressglm.distributed.rows import PartitionedRows, compute
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
 from pressglm.formula.aliasing import Profile, profile_of
 from pressglm.formula.census import Register, Tally
+from pressglm.formula.cohort import MOST_AVERAGED, Cohort
 from pressglm.formula.columns import Table, as_levels
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.expressions import Context, freeze
@@ -88,14 +89,16 @@ class _Reader:
         return frame.iloc[np.unique(np.concatenate([padding, *firsts]))], spreads
 
     def count(
-        self, products: Sequence[Product], n_used: int, frame: pd.DataFrame, number: int
-    ) -> tuple[Profile, Tally, int]:
+        self, products: Sequence[Product], n_used: int, frame: pd.DataFrame, start: int
+    ) -> tuple[Profile, Tally, int, list[tuple[pd.DataFrame, Array, Array]]]:
         assert self.register is not None
         rows, y, values = self._values(frame)
         raw = fitted_matrix(products, values, len(y))
         tally = self.register.tally(len(frame), rows, y, values)
         distinct = Rows(x=raw, y=y, weight=rows.weight, n_jobs=1).merged().n_rows
-        return profile_of(raw, rows.weight, n_used, number), tally, distinct
+        some = evenly(start, len(y)) < MOST_AVERAGED / n_used
+        kept = frame.iloc[rows.source[some]], rows.weight[some], y[some]
+        return profile_of(raw, rows.weight, n_used, start), tally, distinct, [kept]
 
     def build(self, design: Design, frame: pd.DataFrame, start: int) -> Rows:
         rows, y, values = self._values(frame)
@@ -108,8 +111,10 @@ class _Reader:
         return rows, y, [factor.values(rows.columns) for factor in self.register.factors]
 
 
-def read_partitions(request: Request, data: Any, options: Options) -> tuple[Specification, Source]:
-    """The specification of a Dask frame's fit, and its rows."""
+def read_partitions(
+    request: Request, data: Any, options: Options
+) -> tuple[Specification, Source, Cohort]:
+    """The specification of a Dask frame's fit, its rows, and some to average effects over."""
     header = Table(data._meta)
     parsed = parse(request.formula, header, request.named_columns)
     _refuse_unsupported(request, parsed)
@@ -136,22 +141,27 @@ def read_partitions(request: Request, data: Any, options: Options) -> tuple[Spec
     register = Register(found.response, found.factors, spreads)
     reader = replace(reader, register=register)
     products = fitted_products(found.user, found.factors, spreads, request.one_hot)
-    counted = compute(partial(reader.count, products, sum(used)), parts, range(len(parts)))
-    profile, tally, distinct = (reduce(add, each) for each in zip(*counted, strict=True))
+    starts = np.cumsum([0, *(n for n in used if n)]).tolist()[:-1]
+    counted = compute(partial(reader.count, products, sum(used)), parts, starts)
+    profile, tally, distinct, kept = (reduce(add, each) for each in zip(*counted, strict=True))
     design = learn_design(found.user, found.factors, spreads, products, profile)
     census = register.census(replace(tally, n_rows=sum(sizes), missing=missing))
-    spec = Specification(request.formula, design, found.response, census, options)
+    spec = Specification(request.formula, design, found.response, census, options).named_by(request)
+    frames, weights, ys = zip(*kept, strict=True)
+    weight, share = np.concatenate(weights), min(1.0, MOST_AVERAGED / sum(used))
+    table, source = Table(_joined(frames)), np.arange(len(weight))
+    cohort = Cohort(table=table, source=source, weight=weight, y=np.concatenate(ys), share=share)
 
-    starts = np.cumsum([0, *(n for n in used if n)]).tolist()
     build, width = delayed(partial(reader.build, design)), len(design.kept)
-    built = [build(part, start) for part, start in zip(parts, starts, strict=False)]
+    built = [build(part, start) for part, start in zip(parts, starts, strict=True)]
     if distinct * width <= _MOST_COLLECTED_CELLS:
         # Small data, or few distinct rows: each pass would cost more than holding them.
-        return spec, stack(compute(Rows.merged, built), options.n_jobs)
+        return spec, stack(compute(Rows.merged, built), options.n_jobs), cohort
     is_sparse = design.matrix(found.values, len(found.y)).is_sparse
     if 8 * sum(used) * (width + 2) < _room():
         built = list(base.persist(*built))
-    return spec, PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs)
+    rows = PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs)
+    return spec, rows, cohort
 
 
 def _refuse_unsupported(request: Request, parsed: Parsed) -> None:

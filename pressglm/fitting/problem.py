@@ -140,7 +140,7 @@ class Fit:
 
     @property
     def is_penalized(self) -> bool:
-        return self.elastic is not None or bool(self.precision.any())
+        return self.elastic is not None or self.scale is not None
 
     @property
     def coef(self) -> Array:

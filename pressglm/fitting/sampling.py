@@ -16,6 +16,7 @@ from pressglm.model.family import Family
 from pressglm.model.rows import Rows, Source, Sums
 
 _FEWEST_CLUSTERS = 5
+_MOST_JACKKNIFED, _MOST_JACKKNIFE_WORK = 200, 1e11
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,26 @@ class Sampling:
                 totals = np.zeros((self.n_clusters, part.shape[1]))
             totals[present] += part
         return totals.T @ totals
+
+    def allows_jackknife(self, n_params: int) -> bool:
+        """With many clusters the sandwich is as good, and much quicker."""
+        return 0 < self.n_clusters <= min(_MOST_JACKKNIFED, _MOST_JACKKNIFE_WORK / n_params**3)
+
+    def jackknife(self, sums: Callable[[Rows], Sums], hessian: Array) -> Array:
+        """The covariance from leaving out each cluster in turn, by one Newton step (CR3).
+
+        `sums` gives some rows' gradient, and their part of the `hessian`.
+        """
+        rows = self.rows.in_memory("cluster=")
+        each = (
+            rows.take(np.flatnonzero(rows.cluster == g))
+            for g in np.unique(np.asarray(rows.cluster))
+        )
+        steps = np.array(
+            [np.linalg.solve(hessian - h, g) for g, h in (part.total(sums) for part in each)]
+        )
+        steps -= steps.mean(axis=0)
+        return steps.T @ steps * (1 - 1 / len(steps))
 
     def correction(self, edf: float) -> float:
         """The small-sample factor of Stata and statsmodels for clusters; none (HC0) for rows."""

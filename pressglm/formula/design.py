@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +61,33 @@ class Design:
             for name in factor.expression.columns.values():
                 found[name] = found.get(name, False) or needs_complete(factor.expression.code)
         return found
+
+    @cached_property
+    def factors_of(self) -> dict[str, list[int]]:
+        """The positions of the factors that use each variable."""
+        found: dict[str, list[int]] = {name: [] for name in self.variables}
+        for i, factor in enumerate(self.factors):
+            for name in set(factor.expression.columns.values()):
+                found[name].append(i)
+        return found
+
+    @cached_property
+    def variables_of(self) -> list[set[str]]:
+        """The variables that each product uses."""
+        names = [set(factor.expression.columns.values()) for factor in self.factors]
+        return [set().union(*(names[part.factor] for part in p.parts)) for p in self.products]
+
+    def variables_in(self, terms: Iterable[str]) -> list[str]:
+        """The variables of some terms, in the formula's order."""
+        wanted = set(terms)
+        each = zip(self.products, self.variables_of, strict=True)
+        used = set().union(*(names for p, names in each if self.terms[p.term] in wanted))
+        return [name for name in self.variables if name in used]
+
+    def columns_of(self, variable: str, alone: bool = False) -> Array:
+        """The fitted columns that move with a variable; if `alone`, with no other."""
+        uses = [names == {variable} if alone else variable in names for names in self.variables_of]
+        return np.flatnonzero(self.per_column(uses))
 
     @cached_property
     def tested_terms(self) -> dict[str, Array]:
@@ -196,13 +223,33 @@ def learn_design(
         user.column_names,
         np.repeat([p.term for p in user.products], [p.width for p in user.products]),
         np.concatenate([_sd_units(product, spreads) for product in user.products]),
-        tuple(factors),
+        tuple(_with_compared(factors, spreads, user)),
         products,
         kept,
         shift[kept],
         to_user[:, kept] if gone.any() else to_user,
         tuple(dict.fromkeys(user.terms[term] for term in collinear)),
     )
+
+
+def _with_compared(
+    factors: Sequence[Factor], spreads: Sequence[Spread | None], user: UserCoding
+) -> Iterator[Factor]:
+    """A contrast's reference is the level whose row is all zeros."""
+    references = {
+        part.factor: int(part.basis.any(axis=1).argmin())
+        for product in user.products
+        for part in product.parts
+        if part.basis is not None and not part.one_hot
+    }
+    for i, (factor, spread) in enumerate(zip(factors, spreads, strict=True)):
+        if levels := factor.levels:
+            k = references.get(i, 0)
+            yield replace(factor, compared=(levels[k], *levels[:k], *levels[k + 1 :]))
+        elif spread and factor.width == 1 and spread.two_valued[0] and spread.sd[0] > 0:
+            yield replace(factor, compared=(spread.low.item(), spread.high.item()))
+        else:
+            yield factor
 
 
 def _sd_units(product: Product, spreads: Sequence[Spread | None]) -> Array:

@@ -23,11 +23,16 @@ _HANDLES_MISSING = re.compile(r"\b(fillna|isna|isnull|notna|notnull|isnan|nan_to
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """Categorical with `levels`, or numeric with `width` columns."""
+    """Categorical with `levels`, or numeric with `width` columns.
+
+    Effects compare the values in `compared` with the first: the levels, led by the formula's
+    reference, or the only two values of a number.
+    """
 
     expression: Expression
     levels: tuple[Level, ...] | None = None
     width: int = 1
+    compared: tuple[Level, ...] | None = None
 
     @property
     def name(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,12 +22,16 @@ _MOST_NUMERIC_CLASSES = 20
 
 @dataclass(frozen=True)
 class Response:
-    """`event` is a position in `classes`, and None unless there are two. Numbers have none."""
+    """`event` is a position in `classes`, and None unless there are two. Numbers have none.
+
+    `expressions` compute it from a table: one, or for counts one for each class.
+    """
 
     name: str
     classes: tuple[Level, ...]
     event: int | None
     family: type[NumericFamily] | None = None
+    expressions: tuple[Expression, ...] = ()
 
 
 def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -52,7 +56,8 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
             f"The response {name} has the classes {listing(alike)}, which differ only in case, "
             "spacing or punctuation. Recode them to one spelling."
         )
-    return _response(name, value.levels, event, default=1), value.codes.astype(np.intp)
+    response = _response(name, value.levels, event, default=1)
+    return replace(response, expressions=(expression,)), value.codes.astype(np.intp)
 
 
 def read_numbers(
@@ -68,29 +73,33 @@ def read_numbers(
             f"{listing(value.levels, 3)}. "
             "For classes, leave family out."
         )
-    response = Response(expression.name, (), None, family)
+    response = Response(expression.name, (), None, family, (expression,))
     return response, response_values(response, expression, context.data)
 
 
 def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
     """`deaths + survivors ~ x`, and its counts (n, K). As in R, the first column is the event."""
-    names, counts = [], []
+    expressions, counts = [], []
     for code in parsed.response:
         expression, value, _ = learn_value(code, parsed, context)
-        column = (
-            None if isinstance(value, Coded) else finite_numbers(value, expression, context.data)
-        )
-        if column is None or column.shape[1] > 1 or (column < 0).any() or (column % 1).any():
-            raise PressError(
-                f"With several columns left of the ~, each must count one class, but "
-                f"{expression.name} does not hold whole numbers from 0 up. Give counts, or one "
-                "response."
-            )
-        if not column.any():
+        expressions.append(expression)
+        counts.append(counts_of(value, expression, context.data))
+        if not counts[-1].any():
             raise PressError(f"{expression.name} is 0 in every row, so that class never occurs.")
-        names.append(expression.name)
-        counts.append(column)
-    return _response(" + ".join(names), tuple(names), event, default=0), np.hstack(counts)
+    names = tuple(expression.name for expression in expressions)
+    response = _response(" + ".join(names), names, event, default=0)
+    return replace(response, expressions=tuple(expressions)), np.hstack(counts)
+
+
+def counts_of(value: Column, expression: Expression, data: Mapping[str, Column]) -> Array:
+    """One class's counts, (n, 1)."""
+    column = None if isinstance(value, Coded) else finite_numbers(value, expression, data)
+    if column is None or column.shape[1] > 1 or (column < 0).any() or (column % 1).any():
+        raise PressError(
+            f"With several columns left of the ~, each must count one class, but {expression.name} "
+            "does not hold whole numbers from 0 up. Give counts, or one response."
+        )
+    return column
 
 
 def response_values(

@@ -14,7 +14,8 @@ from pressglm.arrays import Array
 from pressglm.errors import outside_frame, warn
 from pressglm.formula.aliasing import profile_of
 from pressglm.formula.census import Census, Register
-from pressglm.formula.columns import Column, Table, take
+from pressglm.formula.cohort import Cohort
+from pressglm.formula.columns import Table
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.expressions import Context
 from pressglm.formula.factors import Factor, learn_factor
@@ -46,31 +47,22 @@ class Request:
         return [name for name in (self.weights, self.cluster) if isinstance(name, str)]
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The `rows` of a fit, and where they came from.
-
-    `source` gives each one's row of `table`. A row of counts is the source of one row per class.
-    """
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sample(Cohort):
+    """The cohort of a fit, with its `rows` as the fit sees them."""
 
     request: Request
     design: Design
     response: Response
     census: Census
     user: UserCoding
-    table: Table
     columns: tuple[str, ...]
-    source: Array
     rows: Rows
 
     @property
     def row_numbers(self) -> Array:
         """Each row's position among the table's rows that were used."""
         return np.cumsum(np.diff(self.source, prepend=-1) > 0) - 1
-
-    def column(self, name: str) -> Column:
-        """A column of the table, row for row with `rows`."""
-        return take(self.table.column(name), _as_slice(self.source, len(self.table)))
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds only the columns in use, and no variable of the caller's."""
@@ -131,6 +123,8 @@ def read_sample(request: Request, data: object) -> Sample:
         table=table,
         columns=tuple(dict.fromkeys([*rows.columns, *request.named_columns])),
         source=rows.source,
+        weight=rows.weight,
+        y=found.y,
         rows=Rows(x=x, y=found.y, weight=rows.weight, cluster=clusters, n_jobs=request.n_jobs),
     )
 
@@ -168,7 +162,3 @@ def read_formula(
     terms = [tuple(position[code] for code in term) for term in parsed.terms]
     user = code_terms(terms, factors, [item[2] for item in learned])
     return Reading(rows, response, y, factors, [item[1] for item in learned], user)
-
-
-def _as_slice(source: Array, n: int) -> Array | slice:
-    return slice(None) if len(source) == n and (np.diff(source) == 1).all() else source

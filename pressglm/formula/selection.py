@@ -46,7 +46,7 @@ def usable_rows(parsed: Parsed, table: Table, weights: object) -> Selection:
     source = np.flatnonzero(~lost)
     if missing:
         columns = {name: take(column, source) for name, column in columns.items()}
-    found = Selection(columns, source, _weights(weights, table, source), missing)
+    found = Selection(columns, source, read_weights(weights, table, source), missing)
     return found if found.weight.all() else found.taking(np.flatnonzero(found.weight))
 
 
@@ -84,14 +84,15 @@ def aligned(option: str, given: Any, table: Table) -> pd.Series[Any]:
     return given if isinstance(given, pd.Series) else pd.Series(np.asarray(given))
 
 
-def _weights(given: object, table: Table, source: Array) -> Array:
+def read_weights(given: object, table: Table, source: Array, may_lack: Any = False) -> Array:
+    """The weights of a table's rows `source`. Rows that `may_lack` one then get 0."""
     if given is None or not len(source):
         return np.ones(len(source))
     column = take(clean(aligned("weights", given, table), "weights"), source)
     if not isinstance(column, np.ndarray):
         shown = column.levels[0] if isinstance(column, Coded) else column.iloc[0]
         raise PressError(f"weights must be numbers, not values such as {shown!r}. Convert them.")
-    return checked_weights(column, len(source))
+    return checked_weights(np.where(may_lack & np.isnan(column), 0, column), len(source))
 
 
 def checked_weights(given: Any, n: int) -> Array:

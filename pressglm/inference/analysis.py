@@ -16,11 +16,17 @@ from pressglm.fitting.estimate import default_of, estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.tall import expanded, is_pinned, is_tall
+from pressglm.formula.cohort import MOST_AVERAGED, Cohort
+from pressglm.formula.design import Design
 from pressglm.inference import importance, quantities
+from pressglm.inference.correction import Correction
 from pressglm.inference.covariance import Covariance, covariance
 from pressglm.inference.drop import Meat, score_tests
+from pressglm.inference.effects import Line, lines
 from pressglm.inference.findings import Findings, Plan
 from pressglm.inference.implicit import implicit_covariance
+from pressglm.inference.population import Population
+from pressglm.inference.unshrunk import Unshrunk, one_step
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Sums
@@ -29,16 +35,26 @@ from pressglm.parallel import counting_passes, one_blas_thread
 _MOST_HESSIAN_WORK = 3e11  # Rows times parameters squared: some seconds.
 _MOST_DROP_WORK = 3e7  # Terms times parameters squared.
 _ROWS_PER_COLUMN = 5
+_LEADING_TERMS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A fit, the problem that it solves, and the columns of its `terms`. All else is lazy."""
+    """A fit and the problem that it solves. All else is computed on first use.
+
+    Terms and effects need the `design` and `cohort` of a formula. `bootstrap` is `Correction`'s.
+    """
 
     problem: Problem
     fit: Fit
     options: Options
-    terms: Sequence[Array] = ()
+    design: Design | None = None
+    cohort: Cohort | None = None
+    bootstrap: tuple[int, int] = (0, 0)
+
+    @cached_property
+    def terms(self) -> list[Array]:
+        return list(self.design.tested_terms.values()) if self.design else []
 
     def kept(self) -> Findings:
         """All that a summary needs, for a file."""
@@ -63,6 +79,62 @@ class Analysis:
         splits = fit.is_lasso and crowded
         quick = not large and (splits or len(self.terms) * n**2 <= _MOST_DROP_WORK)
         return Plan(large, large and plain, splits, quick)
+
+    @cached_property
+    def default(self) -> Analysis:
+        """The same model by the default estimator, which sees every term and selects none.
+
+        A variable's test and effect do not depend on the estimator, so eq. 16 and 23 defer to it.
+        """
+        return self._default(self.problem) if self.fit.elastic or self.problem.kernel else self
+
+    @cached_property
+    def correction(self) -> Correction:
+        return Correction(self.default.problem, self.default.fit, self.bootstrap)
+
+    def serving(self, own: Array) -> Unshrunk:
+        """The unshrunk model for a variable whose terms have the columns `own`."""
+        if self.correction.is_affordable:
+            return self.correction.serving(own)
+        return one_step(self.default.fit, self.default.on_demand)
+
+    @property
+    def unshrunk(self) -> Unshrunk | None:
+        """The one that serves every variable, if there is one that a file can hold."""
+        if self.options.hidden or self.plan.large or self.plan.splits or self.default.plan.large:
+            return None
+        correction = self.correction
+        return (
+            None
+            if correction.is_affordable and correction.is_crowded
+            else self.serving(np.empty(0))
+        )
+
+    @cached_property
+    def effects(self) -> tuple[Line, ...]:
+        """The summary's effects, of the leading terms' variables, if they are quick to find."""
+        if not (self.design and self.terms and self.fit.mixture.n_states > 1):
+            return ()
+        if self.unshrunk is None and (self.plan.splits or not self.plan.quick):
+            return ()
+        names, order = (
+            list(self.design.tested_terms),
+            np.argsort(-self.importances[0], kind="stable"),
+        )
+        return self.effects_of([names[i] for i in order[:_LEADING_TERMS]])
+
+    @one_blas_thread()
+    def effects_of(self, terms: Sequence[str]) -> tuple[Line, ...]:
+        assert self.design and self.cohort
+        design, rows = self.design, Population.of(self.design, self.cohort.thinned(MOST_AVERAGED))
+        return lines(
+            rows, design.variables_in(terms), lambda name: self.serving(design.columns_of(name))
+        )
+
+    @cached_property
+    def assigned(self) -> Array:
+        weights = partial(self.fit.mixture.weights, self.fit.theta)
+        return quantities.assignment(weights, self.problem.family, self.objective.rows)
 
     @cached_property
     def objective(self) -> Objective:
@@ -124,7 +196,13 @@ class Analysis:
         failure = self.problem.sampling.failure
         if not found.failure and _states_have_merged(fit):
             failure = "all states predict the same, so the fit has found no effect to measure."
-        return Covariance(found.edf, failure=failure) if failure else replace(found, selected=index)
+        if failure:
+            return Covariance(found.edf, failure=failure)
+        return (
+            found
+            if index is None
+            else replace(found, selected=index, wide_matrix=None, wide_shift=None)
+        )
 
     @cached_property
     def on_demand(self) -> Covariance:
@@ -141,25 +219,39 @@ class Analysis:
 
     @cached_property
     def term_tests(self) -> Array:
-        return self.tests(self.terms)
+        return self._quick_tests[:-1] if self._is_tested_at_once else self.tests(self.terms)
+
+    @cached_property
+    def overall_test(self) -> Array | None:
+        """The test of all terms together, where there can be one."""
+        if self._is_tested_at_once:
+            return self._quick_tests[-1]
+        if self.plan.large or self.plan.splits or self.options.hidden or not self.terms:
+            return None
+        return self.tests([np.concatenate(self.terms)])[0]
+
+    @property
+    def _is_tested_at_once(self) -> bool:
+        return self.plan.quick and not self.plan.splits and bool(self.terms)
+
+    @cached_property
+    def _quick_tests(self) -> Array:
+        """Each term and then all of them, whose refits advance together."""
+        return self.tests([*self.terms, np.concatenate(self.terms)])
 
     @one_blas_thread()
     def tests(self, terms: Sequence[Array]) -> Array:
-        """Rows of (statistic, df, p-value) for sets of columns.
-
-        Whether a term matters does not depend on the estimator, so a fit by eq. 16 or eq. 23 hands
-        the question to the default one. That sees every term, and no selection can bias it.
-        """
+        """Rows of (statistic, df, p-value) for sets of columns."""
         if self.plan.splits:
             return self._split_tests(terms)
-        if self.fit.elastic or self.problem.kernel:
-            return self._default(self.problem).tests(terms)
+        if self.default is not self:
+            return self.default.tests(terms)
         if self.plan.large:
             raise PressError(
                 f"drop1 refits the model for each term, and {self.fit.mixture.n_params:,} "
                 "parameters are too many for that. Use summary(terms=[...]), or l1='cv'."
             )
-        if not self.fit.converged:
+        if not self.fit.converged or self.problem.sampling.failure:
             return np.full((len(terms), 3), np.nan)
         objective, fit = self.objective, self.fit
         meat: Meat | None = self._meat if self.problem.sampling.uses_sandwich else None

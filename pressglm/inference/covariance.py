@@ -26,8 +26,10 @@ class Covariance:
 
     Shrinkage biases a large coefficient towards zero, which that matrix does not show. One scoring
     step towards the fit under a wide prior moves theta by `wide_shift`, with covariance
-    `wide_matrix`. Where there is no valid covariance, `failure` says why. After the lasso, the
-    matrix covers only the `selected` entries of theta, and holds given that selection.
+    `wide_matrix`. The lasso and the kernel estimator have neither, and so no intervals.
+
+    Where there is no valid covariance, `failure` says why. After the lasso, the matrix covers only
+    the `selected` entries of theta, and holds given that selection.
     """
 
     edf: float
@@ -68,14 +70,14 @@ def covariance(objective: Objective, fit: Fit, problem: Problem, information: Ar
         hessian[None], family.prior(phi)[2] - family.prior_information(phi)
     )
     bread = _cautious_inverse(hessian + prior, information + prior)
-    wide_bread = inverse(information + wide_prior) if fit.is_penalized else bread
-    if bread is None or wide_bread is None or not fit.converged:
+    if bread is None or not fit.converged:
+        return Covariance(edf, failure=_why(fit))
+    if isinstance(objective, KernelObjective):
+        return _through_kernel(objective, theta, bread, prior, sampling, edf)
+    if (wide_bread := inverse(information + wide_prior) if fit.is_penalized else bread) is None:
         return Covariance(edf, failure=_why(fit))
     slopes = theta * (np.arange(len(theta)) < objective.mixture.membership.size)
     shift = wide_bread @ ((prior - wide_prior) @ slopes)
-    if isinstance(objective, KernelObjective):
-        both = (bread, prior), (wide_bread, wide_prior)
-        return _through_kernel(objective, theta, both, shift, sampling, edf)
     if not sampling.uses_sandwich:
         return Covariance(edf, bread, wide_bread, shift)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
@@ -119,8 +121,8 @@ def _cautious_inverse(observed: Array, expected: Array) -> Array | None:
 def _through_kernel(
     objective: KernelObjective,
     theta: Array,
-    breads: tuple[tuple[Array, Array], ...],
-    shift: Array,
+    bread: Array,
+    prior: Array,
     sampling: Sampling,
     edf: float,
 ) -> Covariance:
@@ -130,12 +132,9 @@ def _through_kernel(
     own = np.eye(len(tangent))[:, k:]
     edf += len(own.T) / max(objective.mixture.n_states, 1)  # The overall rates are estimated too.
     meat = sampling.meat(partial(objective.row_influence, tied)) * sampling.correction(edf)
-    matrices = []
-    for bread, prior in breads:
-        through = tangent @ bread
-        influence = np.hstack([through @ tangent.T, own - through @ tangent.T @ hessian @ own])
-        matrices.append(influence @ meat @ influence.T + through @ prior @ through.T)
-    return Covariance(edf, matrices[0], matrices[1], tangent @ shift)
+    through = tangent @ bread
+    influence = np.hstack([through @ tangent.T, own - through @ tangent.T @ hessian @ own])
+    return Covariance(edf, influence @ meat @ influence.T + through @ prior @ through.T)
 
 
 def _why(fit: Fit) -> str:

@@ -60,9 +60,9 @@ def score_tests(
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
-    The score statistic is scaled to the chi-square with the same mean and variance, whose df is
-    fractional. Where `_backup` gives the smaller p-value, the row is its own. `covariance` is the
-    fit's, and `meat` gives a robust covariance of the scores.
+    The p-value is the smaller of the score test's and `_backup`'s, and the statistic is the
+    chi-square with that tail. The score test's df is fractional: that of the nearest plain
+    chi-square. `covariance` is the fit's, and `meat` gives a robust covariance of the scores.
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
@@ -94,7 +94,10 @@ def score_tests(
                     backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
     if mixture.family.n_params:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
-    return np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
+    table = np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
+    statistic, df, pvalue = table.T
+    table[:, 0] = np.where((pvalue > 1e-300) & (df > 0), special.chdtri(df, pvalue), statistic)
+    return table
 
 
 def _backup(statistic: float, df: int) -> tuple[float, float, float]:

@@ -1,196 +1,208 @@
-"""Average effects of the original variables on the prediction.
+"""Average effects of the original variables, read from the unshrunk model.
 
-Each effect compares the mean prediction of the same rows under two settings of one variable, so
-all the terms that hold the variable move together.
+Each effect compares the same rows under two settings of one variable, so all the terms that hold
+the variable move together. It is a function of two means over the rows, `first` and `second`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-import pandas as pd
+from scipy import special
 
-from pressglm.arrays import CHUNK_CELLS, Array, cuts
-from pressglm.errors import PressError, listing
-from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
-from pressglm.formula.design import Design
-from pressglm.inference.uncertainty import Quantity
-from pressglm.model.mixture import Mixture
-from pressglm.model.rows import Rows, add_up
+from pressglm.arrays import Array, contrasts
+from pressglm.errors import PressError
+from pressglm.inference.covariance import covariance_times
+from pressglm.inference.population import Comparison, Population, comparisons
+from pressglm.inference.unshrunk import Unshrunk
+from pressglm.model.family import Family
 
+KINDS = ("difference", "ratio", "odds")
+LINK_KINDS = {"identity": "difference", "log": "ratio", "logit": "odds"}
 
-@dataclass(frozen=True, eq=False)
-class Population:
-    """Rows to average over: their raw columns and weights."""
-
-    design: Design
-    data: Mapping[str, Column]
-    weight: Array
-
-    def where(self, rows: Array) -> Population:
-        data = {name: take(column, rows) for name, column in self.data.items()}
-        return Population(self.design, data, self.weight[rows])
-
-    def setting(self, name: str, column: Column) -> Population:
-        return replace(self, data={**self.data, name: column})
-
-    def constant(self, name: str, value: Any) -> Column:
-        """A column like `name` that holds one value."""
-        own, n = self.data[name], len(self.weight)
-        given = clean(pd.Series([value]), name)
-        if isinstance(own, Coded):
-            code = as_levels(given).recoded(own.levels).codes[0]
-            if code < 0:
-                raise PressError(f"{name} has no level {value!r}. It has {listing(own.levels)}.")
-            return replace(own, codes=np.full(n, code))
-        if type(given) is not type(own) or pd.isna(value):
-            raise PressError(f"{name} can't be set to {value!r}. Give a value like those it holds.")
-        return take(given, np.zeros(n, dtype=np.intp))
-
-    def blocks(self) -> Iterator[Rows]:
-        """The design, a few rows at a time, with weights that sum to 1 over all."""
-        values, share = self.design.values(self.data), self.weight / self.weight.sum()
-        for cut in cuts(len(share), max(1, CHUNK_CELLS // len(self.design.kept))):
-            x = self.design.matrix([v[cut] for v in values], len(share[cut]))
-            yield Rows(x=x, weight=share[cut])
+_MOST_LINES = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """A variable at `high` against `low`: two values, or if `step` is set, its own plus
-    or minus it.
+class Measured:
+    """q numbers on the scale of their intervals, and their `jacobian` in the model's params.
+
+    `noise` is the variance that comes from averaging over only some of the rows.
     """
+
+    value: Array
+    jacobian: Array | None
+    noise: Array
+
+
+@dataclass(frozen=True)
+class Line:
+    """An effect on the link's scale, as a summary prints it. `output` numbers the class or mean."""
 
     variable: str
-    high: Any = None
-    low: Any = None
-    step: float = 0.0
-
-    def label(self, ratio: bool) -> str:
-        if self.step:
-            return "per unit" if ratio else "slope"
-        high, low = (f"{v:g}" if isinstance(v, float) else v for v in (self.high, self.low))
-        return f"{high} {'/' if ratio else '-'} {low}"
-
-    def sides(self, rows: Population) -> list[Population]:
-        name, own = self.variable, rows.data[self.variable]
-        if self.step:
-            assert isinstance(own, np.ndarray)
-            return [
-                rows.setting(name, np.add(own, self.step, dtype=float)),
-                rows.setting(name, np.subtract(own, self.step, dtype=float)),
-            ]
-        return [rows.setting(name, rows.constant(name, v)) for v in (self.high, self.low)]
+    contrast: str
+    output: int
+    value: float
+    se: float
 
 
-def comparisons(rows: Population, name: str) -> list[Comparison]:
-    """Levels against the first; a slope; or, where the model has steps, quartile
-    against quartile.
+def outputs(family: Family, kind: str) -> Array:
+    """The classes that effects are for. With three or more, odds are against the first."""
+    return family.outputs[1:] if kind == "odds" and family.event is None else family.outputs
+
+
+def covariance(model: Unshrunk, measured: Sequence[Measured]) -> Array:
+    """The joint covariance of m measures, for each of their q numbers: (q, m, m)."""
+    m, noise = len(measured), np.array([each.noise for each in measured]).T
+    if model.covariance is None:
+        return np.full((len(noise), m, m), np.nan)
+    rows = np.array([each.jacobian for each in measured]).swapaxes(0, 1)
+    half = covariance_times(rows.reshape(-1, rows.shape[2]), model.covariance).reshape(rows.shape)
+    return half @ rows.swapaxes(1, 2) + noise[:, :, None] * np.eye(m)
+
+
+def errors(joint: Array) -> Array:
+    """Standard errors (m, q) from `covariance`; NaN for what the model can't move."""
+    variance = np.einsum("qmm->mq", joint)
+    return np.sqrt(np.where(variance > 0, variance, np.nan))
+
+
+def equality_pvalues(measured: Sequence[Measured], joint: Array) -> Array:
+    """For each of the q numbers, Wald's test that all m measures are equal."""
+    basis, found = contrasts(len(measured)), np.full(len(joint), np.nan)
+    for k, values in enumerate(np.array([each.value for each in measured]).T):
+        if basis.size and np.isfinite(joint[k]).all():
+            variance, axes = np.linalg.eigh(basis.T @ joint[k] @ basis)
+            if variance[0] > 1e-12 * variance[-1] > 0:
+                statistic = ((values @ basis @ axes) ** 2 / variance).sum()
+                found[k] = special.chdtrc(len(variance), statistic)
+    return found
+
+
+def lines(
+    rows: Population, variables: Sequence[str], model_for: Callable[[str], Unshrunk]
+) -> tuple[Line, ...]:
+    """Effects on the link's scale, but for variables that have too many or can't be moved."""
+    found = []
+    for name in variables:
+        model = model_for(name)
+        family = model.fit.mixture.family
+        kind, shown = LINK_KINDS[family.link], outputs(family, LINK_KINDS[family.link])
+        with suppress(PressError):
+            if 0 < len(planned := comparisons(rows, name)) * len(shown) <= _MOST_LINES:
+                measured = [effect(model, each, rows, kind) for each in planned]
+                se = errors(covariance(model, measured))
+                for (i, each), (k, output) in product(
+                    enumerate(planned), enumerate(shown.tolist())
+                ):
+                    found.append(
+                        Line(name, each.label(False), output, measured[i].value[k], se[i, k])
+                    )
+    return tuple(found)
+
+
+def level(model: Unshrunk, rows: Population) -> Measured:
+    """The mean prediction of the rows, less the family's origin."""
+    family, value, jacobian = model.fit.mixture.family, np.zeros(()), np.zeros(())
+    for _, block in rows.blocks():
+        local = model.local(block, rows.group)
+        mean, slopes = (part[family.outputs] for part in family.glm.inverse(local.eta))
+        value = value + mean @ block.weight
+        if model.covariance is not None:
+            jacobian = jacobian + model.gradient(local, slopes * block.weight)
+    return Measured(value, jacobian, np.zeros(len(family.outputs)))
+
+
+def effect(model: Unshrunk, comparison: Comparison, rows: Population, kind: str) -> Measured:
+    """A difference, or the log of a ratio or of an odds ratio."""
+    family, (high, low, distance) = model.fit.mixture.family, comparison.sides(rows)
+    parts, gradient = [], np.zeros(())
+    for (cut, above), (_, below) in zip(high.blocks(), low.blocks(), strict=True):
+        sides = model.local(above, rows.group), model.local(below, rows.group)
+        apart = None if distance is None else distance[cut]
+        both, pulls = _by_row(family, kind, sides[0].eta, sides[1].eta, apart)
+        parts.append(both)
+        if model.covariance is not None:
+            for side, pull in zip(sides, pulls, strict=True):
+                gradient = gradient + model.gradient(side, np.vstack(pull) * above.weight)
+    each = np.concatenate(parts, axis=-1)
+    means, q = each @ rows.weight, each.shape[1]
+    value, partials = _combined(family, kind, means[0], means[1], distance is not None)
+    influence = np.einsum("sq,sqn->qn", partials, each - means[..., None]) * rows.weight
+    noise = (1 - rows.share) * np.einsum("qn,qn->q", influence, influence)
+    if model.covariance is None:
+        return Measured(value, None, noise)
+    if kind == "difference" and distance is None and model.fit.is_penalized:
+        variance = np.einsum("sp,sp->s", covariance_times(gradient, model.covariance), gradient)
+        partials = partials * _rare_factor(family, means, variance.reshape(2, q))
+    return Measured(value, np.einsum("sq,sqp->qp", partials, gradient.reshape(2, q, -1)), noise)
+
+
+def _by_row(
+    family: Family, kind: str, high: Array, low: Array, distance: Array | None
+) -> tuple[Array, list[tuple[Array, Array]]]:
+    """Each row's part in `first` and `second` (2, q, n), and their slopes in each side's eta."""
+    shown, per_unit = outputs(family, kind), 1.0 if distance is None else 1 / distance
+    (above, up), (below, down) = family.glm.inverse(high), family.glm.inverse(low)
+    if kind != "odds":
+        above, up, below, down = above[shown], up[shown], below[shown], down[shown]
+        if distance is None:
+            return np.array([above, below]), [(up, 0 * up), (0 * down, down)]
+        both = np.array([(above - below) * per_unit, (above + below) / 2])
+        return both, [(up * per_unit, up / 2), (-down * per_unit, down / 2)]
+    # Rows count by p (1 - p), so that those whose risk is all but 0 or 1 don't decide.
+    other, basis = 0 if family.event is None else 1 - family.event, contrasts(len(above))
+    to_odds = basis[shown] - basis[other]
+    change, weight, bends = to_odds @ (high - low) * per_unit, 0.0, []
+    for mean, slopes in ((above, up), (below, down)):
+        share = (mean[shown] / (mean[shown] + mean[other] + 1e-300))[:, None]
+        weight = weight + share[:, 0] * mean[other] / 2
+        bends.append(((1 - share) ** 2 * slopes[shown] + share**2 * slopes[other]) / 2)
+    direct = to_odds[:, :, None] * np.asarray(weight * per_unit)[:, None]
+    pulls = [(s * direct + change[:, None] * b, b) for s, b in zip((1, -1), bends, strict=True)]
+    return np.array([weight * change, weight]), pulls
+
+
+def _combined(
+    family: Family, kind: str, first: Array, second: Array, is_slope: bool
+) -> tuple[Array, Array]:
+    """The effect from the two means, and its derivatives in them (2, q)."""
+    one = np.ones_like(first)
+    if kind == "difference":
+        return (
+            (first, np.array([one, 0 * one]))
+            if is_slope
+            else (first - second, np.array([one, -one]))
+        )
+    quotient, second = is_slope or kind == "odds", second + family.origin
+    if (
+        family.link == "identity"
+        and min(second[0], 1 if quotient else first[0] + family.origin) <= 0
+    ):
+        raise PressError("A ratio needs means above 0, and these are not. Use differences.")
+    second = second + 1e-300
+    if quotient:
+        return first / second, np.array([1 / second, -first / second / second])
+    first = first + family.origin + 1e-300
+    return np.log(first / second), np.array([1 / first, -1 / second])
+
+
+def _rare_factor(family: Family, mean: Array, variance: Array) -> Array:
+    """How far the delta method understates the error of a mean that a few rows put near a bound.
+
+    With no event in five rows the risk is near 0, where the link is flat, and the error seems tiny.
+    This is the link's slope averaged over the error on its own scale, over the slope at the mean.
     """
-    column = rows.data[name]
-    factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
-    if levels := _levels(rows, name):
-        first, *others = levels
-        return [Comparison(name, other, first) for other in others]
-    if isinstance(column, pd.Series):
-        return _between_quantiles(rows, name)
-    assert isinstance(column, np.ndarray)
-    known = ~np.isnan(column)
-    low, high = column[known].min(), column[known].max()
-    if low == high:
-        return []
-    if ((column[known] == low) | (column[known] == high)).all():
-        return [Comparison(name, float(high), float(low))]
-    # A power of two is added without rounding.
-    slope = Comparison(name, step=2.0 ** round(np.log2(2e-6 * column[known].std())))
-    if all(f.levels is None for f in factors) and _is_smooth(slope, rows):
-        return [slope]
-    return _between_quantiles(rows, name)
-
-
-def grid(rows: Population, name: str) -> tuple[Sequence[Any], bool]:
-    """Values that span a variable, and whether they lie on a continuum."""
-    if levels := _levels(rows, name):
-        return levels, False
-    values = as_series(rows.data[name]).dropna()
-    if values.nunique() <= 6:
-        return as_levels(clean(values, name)).levels, False
-    # A few outliers would leave the bulk of the rows a corner of the picture.
-    ends = values.quantile([0.01, 0.99], interpolation="nearest").tolist()
-    low, high = ends if ends[0] < ends[1] else (values.min(), values.max())
-    return [low + (high - low) * part for part in np.linspace(0, 1, 50)], True
-
-
-def _levels(rows: Population, name: str) -> tuple[Level, ...] | None:
-    """A variable's levels, if it is categorical or the formula makes it so."""
-    for factor in rows.design.factors:
-        if factor.levels and factor.expression.bare == name:
-            return factor.levels
-    column = rows.data[name]
-    return column.observed().levels if isinstance(column, Coded) else None
-
-
-def _between_quantiles(rows: Population, name: str) -> list[Comparison]:
-    """The quartiles; or where no step lies between those, the first wider pair that spans one."""
-    values = as_series(rows.data[name]).dropna().sort_values()
-    filled = np.cumsum(rows.weight[values.index])
-    factors = [f for f in rows.design.factors if name in f.expression.columns.values()]
-    for tail in (0.25, 0.1, 0.05, 0.01, 0):
-        low, high = values.iloc[np.searchsorted(filled, np.array([tail, 1 - tail]) * filled[-1])]
-        above, below = (side.data for side in Comparison(name, high, low).sides(rows))
-        if any((f.values(above) != f.values(below)).any() for f in factors):
-            break
-    return [Comparison(name, high, low)]
-
-
-def _is_smooth(slope: Comparison, rows: Population) -> bool:
-    """Whether a small step changes some factor, and none by a jump."""
-    moved = False
-    for factor in rows.design.factors:
-        if slope.variable not in factor.expression.columns.values():
-            continue
-        try:
-            above, below = (factor.values(side.data) for side in slope.sides(rows))
-        except PressError:  # The edge of a domain, as for sqrt at 0.
-            return False
-        change = np.abs(above - below).max(axis=0)
-        if (change > 0.01 * np.abs(above).max(axis=0)).any():
-            return False
-        moved |= bool(change.any())
-    return moved
-
-
-def mean_prediction(mixture: Mixture, rows: Population) -> Quantity:
-    """The mean over the rows of the predictions of the family's `outputs`."""
-    outputs = mixture.family.outputs
-
-    def values(theta: Array) -> Array:
-        return add_up((mixture.predict(theta, b) @ b.weight,) for b in rows.blocks())[0][:, outputs]
-
-    def jacobian(theta: Array) -> Array:
-        each = (mixture.summed(mixture.linearized(theta, b, outputs)[1], b) for b in rows.blocks())
-        return add_up((part,) for part in each)[0]
-
-    return Quantity(values, jacobian, mixture.family.link)
-
-
-def effect(high: Quantity, low: Quantity, step: float, ratio: bool) -> Quantity:
-    """The difference or ratio of two mean predictions; per unit if they lie `step` either side."""
-    distance = 2 * step or 1.0
-
-    def values(theta: Array) -> Array:
-        a, b = high.values(theta), low.values(theta)
-        result: Array = (a / b) ** (1 / distance) if ratio else (a - b) / distance
-        return result
-
-    def jacobian(theta: Array) -> Any:
-        if not ratio:
-            return (high.jacobian(theta) - low.jacobian(theta)) / distance
-        a, b = high.values(theta[None]).T, low.values(theta[None]).T
-        in_log = (high.jacobian(theta) / a - low.jacobian(theta) / b) / distance
-        return (a / b) ** (1 / distance) * in_log
-
-    return Quantity(values, jacobian, "log" if ratio else "identity", tested=True)
+    if family.link == "identity":
+        return np.ones_like(mean)
+    if family.link == "log":
+        return np.exp(np.minimum(variance / mean**2, 20) / 2)
+    mean = np.clip(mean, 1e-12, 1 - 1e-12)
+    slope = mean * (1 - mean)
+    flatter = (1 + np.pi / 8 * variance / slope**2) ** -0.5  # MacKay's probit approximation.
+    blurred = special.expit(flatter * special.logit(mean))
+    return np.maximum(flatter * blurred * (1 - blurred) / slope, 1)

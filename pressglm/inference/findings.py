@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pressglm.arrays import Array
 from pressglm.inference.covariance import Covariance
+from pressglm.inference.effects import Line
+from pressglm.inference.unshrunk import Unshrunk
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,17 @@ class Findings:
     covariance: Covariance
     richer: Covariance | None
     term_tests: Array | None
+    overall_test: Array | None
+    assigned: Array | None
+    unshrunk: Unshrunk | None
+    effects: tuple[Line, ...]
 
     @property
     def on_demand(self) -> Covariance:
         return self.covariance
+
+    def effects_of(self, terms: Sequence[str]) -> tuple[Line, ...]:
+        return self.effects
 
     def kept(self) -> Findings:
         return self

@@ -13,6 +13,7 @@ from pressglm.fitting.problem import Fit
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.findings import Findings
 from pressglm.inference.uncertainty import Delta, Estimates, Quantity
+from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.mixture import Mixture
 
 
@@ -30,6 +31,14 @@ class Inference(Protocol):
     @property
     def importances(self) -> Array:
         """Each term's importance to the states and to the prediction, (2, terms)."""
+
+    @property
+    def assigned(self) -> Array | None:
+        """See `quantities.assignment`. A file of format 1 has none."""
+
+    @property
+    def unshrunk(self) -> Unshrunk | None:
+        """The model that serves every variable's effects, if there is one."""
 
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
         """With `quick`, only the errors that need no further pass over the rows."""
@@ -58,6 +67,14 @@ class Optimum:
     @property
     def importances(self) -> Array:
         return self.findings.importances
+
+    @property
+    def assigned(self) -> Array | None:
+        return self.findings.assigned
+
+    @property
+    def unshrunk(self) -> Unshrunk | None:
+        return self.findings.unshrunk
 
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
         covariance = self.findings.covariance if quick else self.findings.on_demand

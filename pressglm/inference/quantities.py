@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from pressglm.arrays import Array, contrasts
 from pressglm.inference.uncertainty import Quantity
+from pressglm.model.family import Family
 from pressglm.model.mixture import Mixture, Slopes
 from pressglm.model.rows import Rows, Source, Sums
 
@@ -62,6 +64,23 @@ def size_jacobian(mixture: Mixture, theta: Array, rows: Source) -> Array:
         return (mixture.summed(Slopes((np.eye(states)[:, :, None] - w[:, None]) * w, none), block),)
 
     return rows.total(sums)[0] / rows.nobs
+
+
+def assignment(weights: Callable[[Rows], Array], family: Family, rows: Source) -> Array:
+    """For each state, the observations whose likeliest state it is, then their mean outputs."""
+
+    def sums(block: Rows) -> Sums:
+        w = weights(block)
+        own = (w.argmax(axis=0) == np.arange(len(w))[:, None]) * block.weight
+        y = (
+            block.y[:, None] == family.outputs
+            if family.classes
+            else block.y[:, None] - family.origin
+        )
+        return own.sum(axis=1, keepdims=True), own @ y
+
+    count, total = rows.total(sums)
+    return np.hstack([count, family.origin + total / np.where(count > 0, count, np.nan)])
 
 
 def predictions(mixture: Mixture, block: Rows) -> Quantity:

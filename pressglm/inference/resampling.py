@@ -15,6 +15,7 @@ from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.uncertainty import Estimates, Quantity, over_draws, percentiles
+from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source
 
@@ -81,6 +82,14 @@ class Bootstrap:
     @property
     def importances(self) -> Array:
         return self.original.importances
+
+    @property
+    def assigned(self) -> Array:
+        return self.original.assigned
+
+    @property
+    def unshrunk(self) -> Unshrunk | None:
+        return self.original.unshrunk
 
     @cached_property
     def each(self) -> list[Analysis]:

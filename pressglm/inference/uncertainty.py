@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse, special
 from pressglm.arrays import Array, cuts
 from pressglm.fitting.options import check_alpha
 from pressglm.inference.covariance import Covariance, covariance_times
+from pressglm.model.rows import Rows
 
 Scale: TypeAlias = Literal["identity", "log", "logit", "share"]
 
@@ -45,7 +47,7 @@ class Quantity:
 
     `values` maps M thetas to (M, q), and `jacobian` maps one to (q, n_params), dense or sparse.
     Intervals are built on `scale`, which keeps them in range; a "share" gets Wilson's. A `tested`
-    quantity has a p-value for being zero on that scale.
+    quantity has a p-value for being zero.
     """
 
     values: Callable[[Array], Array]
@@ -80,43 +82,62 @@ class Delta:
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
         check_alpha(alpha)
         covariance, value = self.covariance, quantity.values(self.theta[None])[0]
-        z, pvalue = -special.ndtri(alpha / 2), np.full(len(value), np.nan)
+        z, none = -special.ndtri(alpha / 2), np.full(len(value), np.nan)
         if covariance.failure:
-            return Estimates(value, pvalue, pvalue, pvalue, pvalue)
+            return Estimates(value, none, none, none, none)
         jacobian = covariance.covered(quantity.jacobian(self.theta))
         se = _standard_errors(jacobian, covariance.matrix)
+        if covariance.selected is not None:
+            return Estimates(value, np.where(value == 0, np.nan, se), none, none, none)
+        pvalue = 2 * special.ndtr(-np.abs(value / se)) if quantity.tested else none
+        if covariance.wide_matrix is None:
+            return Estimates(value, se, none, none, pvalue)
         if quantity.scale == "share":
             # A state's risk is often near 0, where an interval on its flat logit would reach 1.
             # So it gets Wilson's, for as many trials as would give this standard error.
             pull = (z * se) ** 2 / (value * (1 - value) + (z * se) ** 2)
             return Estimates(value, se, *wilson(value, pull), pvalue)
-        if covariance.selected is not None:
-            return Estimates(value, np.where(value == 0, np.nan, se), pvalue, pvalue, pvalue)
         # A risk near a state's 0 is more gamma than logit-normal, and its cube root more normal.
-        rooted = quantity.scale == "logit" and np.any(covariance.wide_shift)
-        link, slope, unlink = _LINKS["root" if rooted else quantity.scale]
-        wide_se = _standard_errors(jacobian, covariance.wide_matrix)
-        inside = value
-        if quantity.scale != "identity":
-            inside = np.clip(value, _TINY, 1 - _TINY if quantity.scale == "logit" else None)
-        centre, stretch = link(inside), slope(inside)
-        wide_centre = centre + stretch * (jacobian @ covariance.wide_shift)
-        near_low, near_high = centre - z * stretch * se, centre + z * stretch * se
-        low = np.minimum(near_low, wide_centre - z * stretch * wide_se)
-        high = np.maximum(near_high, wide_centre + z * stretch * wide_se)
-        with np.errstate(all="ignore"):
-            if quantity.tested:
-                pvalue = 2 * special.ndtr(-np.abs(centre / (stretch * se)))
-                low = np.where(near_low > 0, near_low, low)
-                high = np.where(near_high < 0, near_high, high)
-            low, high = np.minimum(unlink(low), value), np.maximum(unlink(high), value)
-        return Estimates(value, se, low, high, pvalue)
+        scale = (
+            "root"
+            if quantity.scale == "logit" and np.any(covariance.wide_shift)
+            else quantity.scale
+        )
+        shift, wide = (
+            jacobian @ covariance.wide_shift,
+            z * _standard_errors(jacobian, covariance.wide_matrix),
+        )
+        low = on_link(scale, value, np.maximum(z * se, wide - shift))[0]
+        high = on_link(scale, value, np.maximum(z * se, wide + shift))[1]
+        if quantity.tested:
+            low = np.where(value - z * se > 0, value - z * se, low)
+            high = np.where(value + z * se < 0, value + z * se, high)
+        return Estimates(value, se, np.minimum(low, value), np.maximum(high, value), pvalue)
 
 
 def over_draws(quantity: Quantity, thetas: Array, cost: int) -> Array:
     """A quantity at each of M `thetas`, (M, q). One of them takes about `cost` array cells."""
     batches = cuts(len(thetas), max(1, _BATCH_CELLS // cost))
     return np.concatenate([quantity.values(thetas[batch]) for batch in batches])
+
+
+def averaged(function: Callable[[Array, Rows], Array], thetas: Array, block: Rows) -> Array:
+    """The mean over `thetas` of a function of some rows."""
+    if len(thetas) == 1:
+        return function(thetas[0], block)
+    batches = cuts(len(thetas), max(1, _BATCH_CELLS // (8 * block.n_rows)))
+    return reduce(np.add, (function(thetas[b], block).sum(axis=0) for b in batches)) / len(thetas)
+
+
+def on_link(scale: str, value: Array, reach: Array) -> tuple[Array, Array]:
+    """An interval that is symmetric on a scale, where `reach` is z errors of `value`."""
+    link, slope, unlink = _LINKS[scale]
+    if scale != "identity":
+        value = np.clip(value, _TINY, None if scale == "log" else 1 - _TINY)
+    with np.errstate(over="ignore"):
+        return unlink(link(value) - slope(value) * reach), unlink(
+            link(value) + slope(value) * reach
+        )
 
 
 def percentiles(draws: Array, alpha: float) -> Estimates:

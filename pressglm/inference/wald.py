@@ -52,20 +52,24 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
     )
 
 
-def wald_test(coefficients: Coefficients, hypothesis: Any) -> Any:
-    """The joint chi-square test, as statsmodels' `ContrastResults`."""
-    from statsmodels.stats.contrast import ContrastResults
-
+def restrictions(coefficients: Coefficients, hypothesis: Any) -> tuple[Array, Array]:
+    """A joint hypothesis as independent rows over theta, and their values."""
     rows, target = _independent(*coefficients.hypothesis(hypothesis))
     if not len(rows):
         raise _untestable(False)
-    statistic = _statistic(rows, target, coefficients)
-    return ContrastResults(statistic=statistic, distribution="chi2", df_denom=len(rows))
+    return rows, target
+
+
+def as_contrast(statistic: float, df: float) -> Any:
+    """A chi-square test as statsmodels' `ContrastResults`."""
+    from statsmodels.stats.contrast import ContrastResults
+
+    return ContrastResults(statistic=statistic, distribution="chi2", df_denom=df)
 
 
 def term_tests(coefficients: Coefficients | None, terms: dict[str, Array]) -> pd.DataFrame:
     """For each term, the test that its user columns are zero in every state; NaN without any."""
-    statistic, df = np.full(len(terms), np.nan), np.zeros(len(terms), dtype=int)
+    found, df = np.full(len(terms), np.nan), np.zeros(len(terms), dtype=int)
     if coefficients is not None:
         jacobian = coefficients.jacobian
         small = jacobian.shape[0] * jacobian.shape[1] < 1_000_000
@@ -77,8 +81,8 @@ def term_tests(coefficients: Coefficients | None, terms: dict[str, Array]) -> pd
             rows = lookup[(offsets + columns).ravel()]
             rows, zero = _independent(rows if small else rows.toarray(), np.zeros(rows.shape[0]))
             if len(rows):
-                statistic[i], df[i] = _statistic(rows, zero, coefficients), len(rows)
-    table = {"statistic": statistic, "df": df, "pvalue": special.chdtrc(df, statistic)}
+                found[i], df[i] = statistic(rows, zero, coefficients), len(rows)
+    table = {"statistic": found, "df": df, "pvalue": special.chdtrc(df, found)}
     return pd.DataFrame(table, index=pd.Index(list(terms), name="term"))
 
 
@@ -103,7 +107,7 @@ def _independent(rows: Array, target: Array) -> tuple[Array, Array]:
     return basis, left.T @ target / singular
 
 
-def _statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
+def statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
     used, matrix = np.flatnonzero(rows.any(axis=0)), coefficients.covariance
     if isinstance(matrix, np.ndarray):
         covariance = rows[:, used] @ matrix[used[:, None], used] @ rows[:, used].T

@@ -7,12 +7,14 @@ models that are evaluated together. A row's offset is added to each state's line
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError
+from pressglm.model.links import Identity, Link, Log, Logit
 from pressglm.model.rows import Rows, Source
 
 
@@ -36,6 +38,12 @@ class Family(ABC):
     def unit(self) -> float:
         """The size of one unit of a state's linear predictor, on the scale of `link`."""
         return 1.0
+
+    @cached_property
+    def glm(self) -> Link:
+        if self.link == "identity":
+            return Identity(self.origin, self.unit)
+        return Log() if self.link == "log" else Logit(len(self.classes))
 
     @property
     def outputs(self) -> Array:

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from pressglm.arrays import CHUNK_CELLS, Array, pairs
+from pressglm.arrays import CHUNK_CELLS, Array, evenly, pairs
 from pressglm.errors import PressError
 from pressglm.matrix import Matrix, times
 from pressglm.parallel import map_threads, tick
@@ -27,7 +27,6 @@ Sums: TypeAlias = tuple[Array, ...]
 _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 16_384
 _MOST_CACHED_PRODUCTS = 4_000_000
 _PROBE_ROWS = 4096
-_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Source(ABC):
@@ -216,7 +215,5 @@ def _selected(factor: Callable[[Rows], Array], block: Rows) -> Rows:
 
 
 def _drawn(rate: float, boost: Array | None, block: Rows) -> Array:
-    """Multiples of the golden ratio fill [0, 1) evenly, and follow no period that data may have."""
-    position = (block.start + np.arange(block.n_rows)) * _GOLDEN
     chance = np.minimum(rate * (1.0 if boost is None else boost[block.y]), 1)
-    return (position - np.floor(position) < chance) * (min(rate, 1) / chance)
+    return (evenly(block.start, block.n_rows) < chance) * (min(rate, 1) / chance)

@@ -21,7 +21,8 @@ _STATISTICS = {"nobs": "observations", "llf": "log-likelihood", "aic": "AIC", "b
 def table(frame: pd.DataFrame, title: str = "", note: str = "") -> Summary:
     """Format a frame, such as `effects()` or `drop1()`, for printing or export.
 
-    Numbers get sensible digits, and a column named `pvalue` prints `<0.001`.
+    An `estimate` and its interval get as many digits as its `std_error` needs, and a column named
+    `pvalue` prints `<0.001`.
 
     Parameters
     ----------
@@ -39,11 +40,16 @@ def frame_table(frame: pd.DataFrame, title: str = "", note: str = "") -> Table:
     columns = [] if counted else [index.get_level_values(k) for k in range(index.nlevels)]
     header = ["" if column.name is None else str(column.name) for column in columns]
     cells = [[str(value) for value in column] for column in columns]
-    labels = len(columns)
+    labels, none = len(columns), [np.nan] * len(frame)
+    known = {name: c.to_numpy() for name, c in frame.items() if c.dtype == np.float64}
+    ends = (known.get(name, np.array(none)) for name in ("conf_high", "conf_low"))
+    errors = known.get("std_error", np.subtract(*ends) / 4).tolist()
     for name, column in frame.items():
         labels += labels == len(header) and not pd.api.types.is_numeric_dtype(column)
         header.append(" ".join(map(str, name)) if isinstance(name, tuple) else str(name))
-        cells.append([_cell(value, header[-1] == "pvalue") for value in column.tolist()])
+        own = errors if name in ("estimate", "conf_low", "conf_high") else none
+        is_pvalue = name in ("pvalue", "p_interaction")
+        cells.append([_cell(v, is_pvalue, e) for v, e in zip(column.tolist(), own, strict=True)])
     if not labels or len(header) < 2:
         header, cells, labels = ["", *header], [[""] * len(frame), *cells], labels + 1
     return Table(title, tuple(header), tuple(zip(*cells, strict=True)), labels, note)
@@ -106,9 +112,11 @@ def _entries(model: Any, stars: bool) -> dict[tuple[str, str], tuple[str, str]]:
     return found
 
 
-def _cell(value: object, is_pvalue: bool) -> str:
+def _cell(value: object, is_pvalue: bool, error: float) -> str:
     if value is None or value is pd.NA:
         return numbers.BLANK
     if isinstance(value, Integral) or not isinstance(value, Real):
         return str(value)
-    return (numbers.pvalue if is_pvalue else numbers.number)(float(value))
+    if is_pvalue:
+        return numbers.pvalue(float(value))
+    return numbers.precise(float(value), error)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
+from pressglm.arrays import Array
 from pressglm.fitting.crossval import FOLDS
 from pressglm.fitting.options import is_word
 from pressglm.fitting.problem import Fit
@@ -59,50 +59,52 @@ def training(spec: Specification, fit: Fit, llnull: float) -> Facts:
     ]
 
 
-def terms(spec: Specification, fit: Fit, table: pd.DataFrame, hidden: int) -> Table:
-    """`table` has the importances, and the Wald and drop1 tests where there are any."""
-    columns = importance_cells(table)
-    note = [f"{hidden:,} more terms are in importance()."] * bool(hidden)
-    if "statistic" in table:
-        columns |= {
-            "Wald chi2": [numbers.fixed(v) for v in table["statistic"].tolist()],
-            "df": [numbers.fixed(v, 0) for v in (table["df"] + 0 * table["statistic"]).tolist()],
-            "Wald p": [numbers.pvalue(v) for v in table["pvalue"].tolist()],
-        }
-    if "drop1" in table and table["drop1"].notna().any():
-        columns["drop1 p"] = [numbers.pvalue(v) for v in table["drop1"].tolist()]
-        note.append("Report drop1, the calibrated test of a term.")
-        if any(columns.get("Wald p", ())):
-            note.append("The Wald test is conservative.")
-            if any(len(product.parts) > 1 for product in spec.design.products):
-                note.append(
-                    "For a term inside an interaction, drop1 tests its average effect, "
-                    "and Wald its "
-                    "effect at zero or the reference level."
-                )
-    return terms_table(list(table.index), columns, " ".join(note))
+def overall(name: str, test: Array | None, alpha: float) -> tuple[Facts, list[str]]:
+    """Whether the predictors say anything at all: a fact, and an alert if they don't."""
+    if test is None or np.isnan(test[2]):
+        return [], []
+    pvalue = "< 0.001" if test[2] < 0.001 else f"= {test[2]:.3f}"
+    figures = f"chi2 = {test[0]:.2f} on {test[1]:.3g} df, p {pvalue}"
+    if test[2] < alpha:
+        return [("Overall", f"the predictors are related to {name} ({figures})")], []
+    alert = (
+        f"No evidence that the predictors, taken together, say anything about {name}. The states "
+        "may reflect the prior alone, so do not read them as groups in the data."
+    )
+    return [("Overall", f"no signal was found ({figures})")], [alert]
+
+
+def terms(names: list[str], importances: Array, tests: Array | None, notes: list[str]) -> Table:
+    """Each term's two `importances` (2, terms) and, if there are any, `tests` (terms, 3)."""
+    columns = importance_cells({"importance": importances[0], "risk_importance": importances[1]})
+    if tests is not None:
+        statistics, dfs, pvalues = np.where(np.isnan(tests[:, 2]), np.nan, tests.T).tolist()
+        columns["chi2"] = list(map(numbers.fixed, statistics))
+        columns["df"] = [numbers.fixed(df).removesuffix(".00") for df in dfs]
+        columns["P>chi2"] = list(map(numbers.pvalue, pvalues))
+    return terms_table(names, columns, " ".join(notes))
 
 
 def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -> list[str]:
     """How to read the coefficients, and what is wrong with the search or left to the prior."""
     found = [reading_note(spec)]
+    source = "Effects and tests of terms come from a fit of all terms by the default estimator."
+    if splits:
+        source = "For the tests, one half of the rows chose terms, and the other half tested those."
     if fit.is_lasso:
-        test = "drop1 comes from a fit of all terms under the default penalty, so it is valid."
-        if splits:
-            test = "For drop1, one half of the rows chose terms, and the other half tested those."
         found.append(
             "The lasso chose the coefficients on these data. Their standard errors take that "
-            f"choice as given, so they get no p-values or intervals. {test}"
+            f"choice as given, so they and the states get no z or interval. {source}"
+        )
+    elif spec.options.kernel:
+        found.append(
+            "Weighted means blur the states towards each other. No interval would allow for that "
+            f"bias, so states, coefficients and predictions get none. {source}"
         )
     elif fit.is_penalized and not covariance.failure:
         found.append(
-            "Intervals reach further than the standard errors imply, to allow for the shrinkage of "
-            "the penalty. For effects on the outcome itself, see effects()."
-        )
-    if spec.options.kernel:
-        found.append(
-            "Weighted means blur the states towards each other, and the intervals don't allow for "
-            "that bias. For intervals to report, use the default estimator."
+            "The penalty shrinks the coefficients and the predictions, but not the effects. A "
+            "coefficient's z is therefore cautious: judge a term by its own test."
         )
     found += diagnostics.about_search(fit)
     if not covariance.failure:

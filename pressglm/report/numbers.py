@@ -25,6 +25,15 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:.{decimals:d}f}"
 
 
+def precise(value: float, error: float) -> str:
+    """A number with enough decimals to show the first two digits of its `error`."""
+    if not (0 < error < 0.01 * abs(value) < math.inf and 1e-4 <= abs(value) < 1e15):
+        return number(value)
+    shown, decimals = number(value), min(1 - math.floor(math.log10(error)), 12)
+    enough = "e" not in shown and len(shown.partition(".")[2]) >= decimals
+    return shown if enough else f"{value:.{max(decimals, 0)}f}"
+
+
 def fixed(value: float, decimals: int = 2) -> str:
     return BLANK if math.isnan(value) else f"{value:z.{decimals}f}"
 
@@ -35,8 +44,9 @@ def pvalue(value: float) -> str:
 
 def count(value: float) -> str:
     """A number of rows, which weights can make fractional."""
-    return f"{value:,.0f}" if value == round(value) else f"{value:,.2f}"
+    return BLANK if math.isnan(value) else f"{value:,.{0 if value == round(value) else 2}f}"
 
 
 def interval(low: float, high: float) -> str:
-    return BLANK if math.isnan(low) else f"{number(low)} to {number(high)}"
+    error = (high - low) / 4
+    return BLANK if math.isnan(low) else f"{precise(low, error)} to {precise(high, error)}"

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
+from pressglm.arrays import Array
+from pressglm.formula.census import FEWEST_SHARING
+from pressglm.inference.effects import Line
 from pressglm.inference.uncertainty import Estimates
 from pressglm.model.family import Family
 from pressglm.report import numbers
@@ -49,49 +54,52 @@ def sample_facts(spec: Specification) -> Facts:
 
 
 def states_table(
-    family: Family, name: str, sizes: Estimates, means: Estimates, alpha: float
+    family: Family, name: str, sizes: Array, means: Estimates, assigned: Array | None, alpha: float
 ) -> Table:
-    """Each state's size and outcome."""
-    n_states = len(sizes.value)
-    level = f"{100 * (1 - alpha):g}% interval"
-    value, low, high = (a.reshape(n_states, -1) for a in (means.value, means.low, means.high))
-    if not family.classes:
-        header = [family.state_labels[0], level, *family.state_labels[1:]]
-        cells = [
-            [numbers.number(v[0]), numbers.interval(a, b), *map(numbers.number, v[1:])]
-            for v, a, b in zip(value, low[:, 0], high[:, 0], strict=True)
-        ]
-    elif family.event is not None:
-        header, k = [family.output_labels(name)[0][:30], level], family.event
-        cells = [
-            [numbers.number(v), numbers.interval(a, b)]
-            for v, a, b in zip(value[:, k], low[:, k], high[:, k], strict=True)
-        ]
-    elif len(family.classes) <= _MOST_CLASS_COLUMNS:
-        header = [label[:30] for label in family.state_labels]
-        cells = [[numbers.fixed(p, 3) for p in row] for row in value]
+    """Each state's latent size and outcome, then its `assigned` rows and their outcome."""
+    states, width, k = np.arange(len(sizes)), len(family.state_labels), len(family.outputs)
+    if assigned is None:
+        assigned = np.full((len(states), 1 + k), np.nan)
+    observed = np.where(assigned[:, :1] < FEWEST_SHARING, np.nan, assigned[:, 1:])
+    value, counts = means.value.reshape(-1, width), map(numbers.count, assigned[:, 0])
+    columns: dict[str, Iterable[str]] = {"size": map(numbers.number, sizes)}
+    if 1 < k <= _MOST_CLASS_COLUMNS:
+        header = ("", "size", "assigned", *(label[:30] for label in family.state_labels))
+        rows = []
+        for state, size, count, *both in zip(
+            state_names(len(sizes)), columns["size"], counts, value, observed, strict=True
+        ):
+            latent, seen = ([numbers.fixed(p, 3) for p in probs] for probs in both)
+            rows.append((state, size, count, *latent))
+            rows += [("  observed", "", "", *seen)] if any(seen) else []
     else:
-        header = ["likeliest class", "P(class)", level]
-        cells = [
-            [
-                str(family.classes[k])[:30],
-                numbers.number(value[j, k]),
-                numbers.interval(low[j, k], high[j, k]),
-            ]
-            for j, k in enumerate(value.argmax(axis=1))
-        ]
-    rows = (
-        (
-            name,
-            numbers.number(sizes.value[j]),
-            numbers.interval(sizes.low[j], sizes.high[j]),
-            *cells[j],
+        # Of many classes, a state's likeliest gets the interval and the observed share.
+        main = value.argmax(axis=1) if k > 1 else np.full(len(states), family.outputs[0])
+        own, se, low, high = (
+            a[states * width + main] for a in (means.value, means.se, means.low, means.high)
         )
-        for j, name in enumerate(state_names(n_states))
+        heading = family.output_labels(name)[0][:30] if family.classes else "mean"
+        if k > 1:
+            heading, columns["class"] = "P(class)", (str(family.classes[c])[:20] for c in main)
+        columns[heading] = map(numbers.precise, own, se)
+        columns[f"{100 * (1 - alpha):g}% interval"] = map(numbers.interval, low, high)
+        for i, label in enumerate([] if family.classes else family.state_labels[1:], 1):
+            columns[label] = map(numbers.number, value[:, i])
+        columns["assigned"] = counts
+        columns["observed"] = map(numbers.precise, observed[states, main if k > 1 else 0], se)
+        filled = [(head, *cells) for head, each in columns.items() if any(cells := list(each))]
+        header, *rows = zip(("", *state_names(len(states))), *filled, strict=True)
+    note = (
+        "A state is a pure type, and each row is a mixture of the states. A row is assigned to its "
+        "likeliest state. The observed outcome is that of the assigned rows, if there are "
+        f"{FEWEST_SHARING} or more."
     )
-    columns = [c for c in zip(("", "size", level, *header), *rows, strict=True) if any(c[1:])]
-    head, *body = zip(*columns, strict=True)
-    return Table("States", head, tuple(body))
+    return Table(
+        "States",
+        header,
+        tuple(rows),
+        note=note if len(states) > 1 and assigned[:, 0].sum() > 0 else "",
+    )
 
 
 def coefficient_table(
@@ -99,34 +107,63 @@ def coefficient_table(
 ) -> Table:
     """A block for each state, from cells that run through `names` state by state."""
     cells = list(zip(*columns.values(), strict=True))
+    blocks = list(enumerate(state_names(len(cells) // len(names))))
+    if len(blocks) == 2:
+        blocks, note = (
+            blocks[1:],
+            f"Those of state1 are the same with the other sign. {note}".strip(),
+        )
     rows: list[tuple[str, ...]] = []
-    for j, state in enumerate(state_names(len(cells) // len(names))):
+    for j, state in blocks:
         block = cells[j * len(names) : (j + 1) * len(names)]
         rows += [(state,), *((f"  {name}", *row) for name, row in zip(names, block, strict=True))]
     return Table("Coefficients of state membership", ("", *columns), tuple(rows), note=note)
 
 
 def estimate_cells(estimates: Estimates, alpha: float) -> dict[str, list[str]]:
-    """The columns of a GLM's coefficient table; only the estimates if there is no error."""
+    """Coefficients with their errors, and z if they are tested, or else an interval."""
     value, se = estimates.value, estimates.se
     cells = {"coef": list(map(numbers.number, value.tolist()))}
-    if np.isnan(se).all():
-        return cells
-    cells["std err"] = list(map(numbers.number, se.tolist()))
+    if not np.isnan(se).all():
+        cells["std err"] = list(map(numbers.number, se.tolist()))
     if not np.isnan(estimates.pvalue).all():
         cells["z"] = list(map(numbers.fixed, (value / se).tolist()))
-        cells["P>|z|"] = list(map(numbers.pvalue, estimates.pvalue.tolist()))
-    if np.isnan(estimates.low).all():
-        return cells
-    return cells | {
-        f"[{alpha / 2:g}": list(map(numbers.number, estimates.low.tolist())),
-        f"{1 - alpha / 2:g}]": list(map(numbers.number, estimates.high.tolist())),
-    }
+    elif not np.isnan(estimates.low).all():
+        cells[f"[{alpha / 2:g}"] = list(map(numbers.number, estimates.low.tolist()))
+        cells[f"{1 - alpha / 2:g}]"] = list(map(numbers.number, estimates.high.tolist()))
+    return cells
 
 
-def importance_cells(table: pd.DataFrame) -> dict[str, list[str]]:
+def effects_table(
+    family: Family, name: str, lines: Sequence[Line], alpha: float, note: str
+) -> Table:
+    """A GLM's table of effects on the link's scale, with a block for each of several classes."""
+    z, rows = -special.ndtri(alpha / 2), list[tuple[str, ...]]()
+    several, has_errors = len(family.outputs) > 1, not all(np.isnan(line.se) for line in lines)
+    for output, own in groupby(
+        sorted(lines, key=lambda line: line.output), lambda line: line.output
+    ):
+        if several:
+            rows.append((f"{family.classes[output]} against {family.classes[0]}",))
+        for line in own:
+            label = (
+                line.variable if line.contrast == "slope" else f"{line.variable}: {line.contrast}"
+            )
+            value, se = line.value, line.se
+            test = numbers.fixed(value / se), numbers.pvalue(2 * special.ndtr(-abs(value / se)))
+            ends = (numbers.precise(value + side * z * se, se) for side in (-1, 1))
+            cells = (numbers.number(se), *test, *ends) if has_errors else ()
+            rows.append((f"  {label}" if several else label, numbers.precise(value, se), *cells))
+    header = ("", "estimate", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]")
+    scale = {"logit": "log odds", "log": "log mean", "identity": "mean"}[family.link]
+    outcome = name if family.event is None else f"{name} = {family.classes[family.event]}"
+    title = f"Average effects on the {scale} of {outcome}"
+    return Table(title, header if has_errors else header[:2], tuple(rows), note=note)
+
+
+def importance_cells(table: pd.DataFrame | Mapping[str, Array]) -> dict[str, list[str]]:
     names = {"importance": "importance", "risk_importance": "on outcome"}
-    return {names[c]: [numbers.fixed(v, 3) for v in table[c].tolist()] for c in names if c in table}
+    return {names[c]: [numbers.number(v) for v in table[c].tolist()] for c in names if c in table}
 
 
 def terms_table(names: Sequence[str], columns: Mapping[str, Sequence[str]], note: str) -> Table:

@@ -1,28 +1,29 @@
-"""The table of average effects: which rows it averages over, and how it is labelled."""
+"""The table of average effects, and the curves of `plot_effects`: their rows, models and labels."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pressglm import limits
 from pressglm.errors import PressError, check_choice, suggest
-from pressglm.formula.columns import Column, Table, as_levels, take
-from pressglm.inference.effects import Population, comparisons, effect, mean_prediction
-from pressglm.inference.uncertainty import Estimates, Quantity
+from pressglm.fitting.options import check_alpha, is_number
+from pressglm.inference import effects as measure
+from pressglm.inference.population import Population, comparisons, grid
+from pressglm.inference.uncertainty import on_link
 from pressglm.results.fitted import Model
+from pressglm.results.subgroups import Subgroups, cohort_of, unshrunk_for
 
-_FIELDS = {
-    "estimate": "value",
-    "std_error": "se",
-    "pvalue": "pvalue",
-    "conf_low": "low",
-    "conf_high": "high",
-}
+Step = Mapping[str, float | str] | str | None
+
+_COLUMNS = ("estimate", "std_error", "pvalue", "conf_low", "conf_high")
+_MOST_DRAWN = 5000
 
 
 def effects(
@@ -30,62 +31,110 @@ def effects(
     variables: str | Sequence[str] | None = None,
     *,
     kind: str = "difference",
+    step: Step = None,
     at: Mapping[str, Any] | None = None,
     by: str | Sequence[str] | None = None,
     alpha: float = 0.05,
     data: object = None,
 ) -> pd.DataFrame:
-    """The average effect of each original variable on the predicted probability.
+    """The average effect of each original variable on the outcome, free of the fit's shrinkage.
 
-    A numeric variable gets its mean slope, and any other each level against the first.
+    A numeric variable gets its mean slope, and any other each level against the reference.
 
     Parameters
     ----------
     variables
         Which variables. By default, all.
     kind
-        "difference" or "ratio".
-    at, by
-        Values to set in all rows first, as in `{"age": [50, 70]}`; and columns to group rows by.
+        "difference" in risk or mean, their "ratio", or for classes the "odds" ratio. A ratio's
+        interval and p-value are on the log scale, where its error is `std_error / estimate`.
+    step
+        The increase in a numeric variable that the effect is for, in place of its slope: "sd",
+        "iqr", or a dict such as `{"age": 10}`.
+    at
+        Values to set in all rows first, as in `{"age": [50, 70]}`.
+    by
+        Columns that make subgroups. Each gets the effect that its own rows show, and
+        `p_interaction` tests whether those are equal.
+    data
+        The rows to average over, with their weights or counts. By default, those of the fit.
     """
-    check_choice("kind", kind, ("difference", "ratio"))
-    if kind == "ratio" and model.fit.means.min() <= 0 and model.family.link == "identity":
-        raise PressError("A ratio needs means above 0, and some state's is not. Use differences.")
-    rows, groups = population_of(model, data, as_names(by))
-    return effects_table(
-        rows,
-        as_names(variables) or list(rows.data),
-        scenarios(rows, at, groups),
-        kind == "ratio",
-        model.family.classes if len(model.family.outputs) > 1 else (),
-        lambda population: mean_prediction(model.fit.mixture, population),
-        lambda quantity: model.inference.estimates(quantity, alpha),
+    check_choice("kind", kind, measure.KINDS)
+    check_alpha(alpha)
+    if kind == "odds":
+        model.need_classes("kind='odds'", "Use kind='ratio'.")
+    cohort, family, by = cohort_of(model, data), model.family, as_names(by)
+    rows, groups = Population.of(model.spec.design, cohort), Subgroups.of(cohort, by)
+    names, steps = _checked(as_names(variables) or list(rows.data), rows), _steps(step, rows)
+    settings, shown = _settings(at, rows, groups), measure.outputs(family, kind)
+    records = []
+    for name in names:
+        reader, numbers = unshrunk_for(model, name, cohort, groups)
+        for comparison, (s, setting) in product(
+            comparisons(rows, name, steps.get(name)), enumerate(settings)
+        ):
+            each = [_set(part, setting) for part in groups.split(rows, numbers)]
+            found = [measure.effect(reader, comparison, part, kind) for part in each]
+            joint = measure.covariance(reader, found)
+            errors, equal = measure.errors(joint), measure.equality_pvalues(found, joint)
+            for (g, labels), (k, output) in product(enumerate(groups.labels), enumerate(shown)):
+                record = {"variable": name, "contrast": comparison.label(kind != "difference")}
+                record |= {_unused(key): value for key, value in (labels | setting).items()}
+                if len(family.outputs) > 1:
+                    record["class"] = family.classes[output]
+                record |= _interval(found[g].value[k], errors[g, k], alpha, kind != "difference")
+                records.append(((g, s), record | ({"p_interaction": equal[k]} if by else {})))
+    records.sort(key=lambda pair: pair[0])
+    columns = None if records else ["variable", "contrast", *_COLUMNS]
+    return pd.DataFrame([record for _, record in records], columns=columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """`table` has `x`, `curve`, `estimate`, `low` and `high`. Levels are not `joined`."""
+
+    table: pd.DataFrame
+    joined: bool
+
+
+def curves(
+    model: Model,
+    variable: str,
+    by: str | None,
+    at: Mapping[str, Any] | None,
+    alpha: float,
+    data: object,
+) -> Curves:
+    """The unshrunk mean outcome when all rows get each value of a variable."""
+    check_alpha(alpha)
+    cohort, family, z = cohort_of(model, data), model.family, -special.ndtri(alpha / 2)
+    some = cohort.thinned(_MOST_DRAWN)
+    rows, groups = Population.of(model.spec.design, some), Subgroups.of(some, as_names(by))
+    values, joined = grid(rows, _checked([variable], rows)[0])
+    settings, (reader, numbers) = (
+        _settings(at, rows, groups),
+        unshrunk_for(model, variable, cohort, groups),
     )
-
-
-def population_of(
-    model: Model, data: object, also: Sequence[str] = (), most: int | None = None
-) -> tuple[Population, dict[str, Column]]:
-    """The rows to average over, or a random `most` of them, and more of their columns."""
-    design = model.spec.design
-    if data is None:
-        sample = model.sample
-        columns = {name: sample.column(name) for name in design.variables}
-        rows, more = (
-            Population(design, columns, sample.rows.weight),
-            {n: sample.column(n) for n in also},
+    parts = groups.split(rows, numbers)
+    if by and by in rows.data and by != variable:
+        # The groups differ in other ways too. Giving all rows each level adjusts for that.
+        parts = (
+            own if pd.isna(labels[by]) else replace(rows, group=own.group).at(by, labels[by])
+            for own, labels in zip(parts, groups.labels, strict=True)
         )
-    else:
-        table = Table(data)
-        columns, complete = design.complete_rows(table)
-        if not complete.any():
-            raise PressError("data has no complete row to average over.")
-        rows = Population(design, columns, np.ones(complete.sum()))
-        more = {name: take(table.column(name), complete) for name in also}
-    if most is None or len(rows.weight) <= most:
-        return rows, more
-    some = np.random.default_rng(0).choice(len(rows.weight), most, replace=False)
-    return rows.where(some), {name: take(column, some) for name, column in more.items()}
+    tables = []
+    for (part, labels), setting in product(zip(parts, groups.labels, strict=True), settings):
+        fixed = _set(part, setting)
+        found = [measure.level(reader, fixed.at(variable, value)) for value in values]
+        mean = np.array([each.value for each in found]) + family.origin
+        reach = z * measure.errors(measure.covariance(reader, found))
+        low, high = on_link(family.link, mean, reach)
+        about = [f"{name} = {value}" for name, value in (labels | setting).items()]
+        for k, output in enumerate(model.output_labels):
+            curve = ", ".join([output, *about] if len(family.outputs) > 1 else about)
+            ends = {"estimate": mean[:, k], "low": low[:, k], "high": high[:, k]}
+            tables.append(pd.DataFrame({"x": list(values), "curve": curve, **ends}))
+    return Curves(pd.concat(tables), joined)
 
 
 def as_names(given: str | Sequence[str] | None) -> list[str]:
@@ -94,64 +143,60 @@ def as_names(given: str | Sequence[str] | None) -> list[str]:
     return [str(name) for name in given] if pd.api.types.is_list_like(given) else [str(given)]
 
 
-def check_variables(names: Sequence[str], rows: Population) -> None:
+def _checked(names: list[str], rows: Population) -> list[str]:
     for name in names:
         if name not in rows.data:
             raise PressError(f"{name!r} is not a variable of the model. {suggest(name, rows.data)}")
+    return names
 
 
-def scenarios(
-    rows: Population, at: Mapping[str, Any] | None, by: Mapping[str, Column]
-) -> Iterator[tuple[dict[str, Any], Population]]:
-    """Each group of `by` under each combination of the values in `at`, with its labels."""
+def _steps(step: Step, rows: Population) -> Mapping[str, float | str]:
+    if step is None:
+        return {}
+    if isinstance(step, str):
+        step = dict.fromkeys(rows.data, step)
+    if not isinstance(step, Mapping):
+        raise PressError(f"step must be 'sd', 'iqr' or a dict such as {{'age': 10}}, not {step!r}.")
+    for name in _checked(list(step), rows):
+        if isinstance(step[name], str):
+            check_choice("step", step[name], ("sd", "iqr"))
+        elif not is_number(step[name]):
+            raise PressError(f"The step of {name} must be a number, not {step[name]!r}.")
+    return step
+
+
+def _settings(
+    at: Mapping[str, Any] | None, rows: Population, groups: Subgroups
+) -> list[dict[str, Any]]:
+    """Each combination of the values in `at`."""
     if at is not None and not isinstance(at, Mapping):
         raise PressError(f"at must be a dict such as {{'age': [50, 70]}}, not {at!r}.")
-    grid = {k: list(v) if pd.api.types.is_list_like(v) else [v] for k, v in (at or {}).items()}
-    check_variables(list(grid), rows)
-    if both := set(grid) & set(by):
+    values = {k: list(v) if pd.api.types.is_list_like(v) else [v] for k, v in (at or {}).items()}
+    if both := set(_checked(list(values), rows)) & set(groups.names):
         raise PressError(f"{both.pop()!r} is in both at and by. Choose one.")
-    coded = {name: as_levels(column) for name, column in by.items()}
-    codes = np.array([np.zeros(len(rows.weight), int), *(c.codes for c in coded.values())])
-    keys, member = np.unique(codes, axis=1, return_inverse=True) if by else (codes[:, :1], None)
-    count = keys.shape[1] * int(np.prod([len(values) for values in grid.values()]))
+    count = len(groups.labels) * int(np.prod([len(each) for each in values.values()]))
     limits.check(count, limits.LEVELS, "The number of at and by combinations", "Use fewer values.")
-    for i, key in enumerate(keys[1:].T):
-        group = rows if member is None else rows.where(np.flatnonzero(member.ravel() == i))
-        labels = {
-            name: column.levels[code] if code >= 0 else np.nan
-            for (name, column), code in zip(coded.items(), key, strict=True)
-        }
-        for values in product(*grid.values()):
-            setting, fixed = dict(zip(grid, values, strict=True)), group
-            for name, value in setting.items():
-                fixed = fixed.setting(name, fixed.constant(name, value))
-            yield labels | setting, fixed
+    return [dict(zip(values, each, strict=True)) for each in product(*values.values())]
 
 
-def effects_table(
-    rows: Population,
-    variables: Sequence[str],
-    settings: Iterator[tuple[dict[str, Any], Population]],
-    ratio: bool,
-    classes: Sequence[object],
-    mean: Callable[[Population], Quantity],
-    estimate: Callable[[Quantity], Estimates],
-) -> pd.DataFrame:
-    """A row for each setting, comparison and, if `classes` are given, class."""
-    check_variables(variables, rows)
-    planned = [comparison for name in variables for comparison in comparisons(rows, name)]
-    records = []
-    taken = {"variable", "contrast", "class", *_FIELDS}
-    for labels, population in settings:
-        for comparison in planned:
-            high, low = map(mean, comparison.sides(population))
-            found = estimate(effect(high, low, comparison.step, ratio))
-            for k in range(len(found.value)):
-                record: dict[str, object] = {
-                    "variable": comparison.variable,
-                    "contrast": comparison.label(ratio),
-                }
-                record |= {name + "_" * (name in taken): v for name, v in labels.items()}
-                record |= {"class": classes[k]} if classes else {}
-                records.append(record | {c: getattr(found, f)[k] for c, f in _FIELDS.items()})
-    return pd.DataFrame(records, columns=None if records else ["variable", "contrast", *_FIELDS])
+def _set(rows: Population, setting: Mapping[str, Any]) -> Population:
+    for name, value in setting.items():
+        rows = rows.at(name, value)
+    return rows
+
+
+def _unused(name: str) -> str:
+    return (
+        f"{name}_"
+        if name in ("variable", "contrast", "class", "p_interaction", *_COLUMNS)
+        else name
+    )
+
+
+def _interval(value: float, se: float, alpha: float, is_log: bool) -> dict[str, float]:
+    pvalue, reach = 2 * special.ndtr(-abs(value / se)), -special.ndtri(alpha / 2) * se
+    ends = np.array([value, value - reach, value + reach])
+    with np.errstate(over="ignore", invalid="ignore"):
+        estimate, low, high = np.exp(ends) if is_log else ends
+        row = estimate, se * estimate if is_log else se, pvalue, low, high
+    return dict(zip(_COLUMNS, row, strict=True))

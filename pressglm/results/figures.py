@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,20 +14,19 @@ from pressglm.errors import PressError, check_choice
 from pressglm.fitting.options import check_whole
 from pressglm.formula.columns import Coded, Table, as_levels, clean
 from pressglm.formula.selection import aligned
-from pressglm.inference.effects import grid, mean_prediction
 from pressglm.report import numbers
 from pressglm.report.plots import performance, states, terms
 from pressglm.report.plots.canvas import label, spaced
 from pressglm.results import coefficients, likelihood
-from pressglm.results.effects import check_variables, population_of, scenarios
+from pressglm.results.effects import curves
 from pressglm.results.fitted import Model
 from pressglm.results.states import importance, ranked_terms, smoother, state_profiles, state_table
+from pressglm.results.subgroups import cohort_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 600
-_MOST_AVERAGED = 5000
 
 
 def plot_simplex(model: Model, data: object = None, ax: Axes | None = None) -> Axes:
@@ -54,16 +52,21 @@ def plot_simplex(model: Model, data: object = None, ax: Axes | None = None) -> A
 
 
 def plot_states(model: Model, alpha: float = 0.05, ax: Axes | None = None) -> Axes:
-    """Each state's size and outcome, with intervals (figure 1b)."""
-    table, counts = state_table(model, alpha), np.array(model.spec.census.class_counts)
-    kept = table.index.unique("quantity")[[0, *(model.family.outputs + 1)]]
-    table = table[table.index.isin(kept, level="quantity")]
-    if len(model.family.outputs) == 1:
-        table = table.rename(index={kept[1]: model.output_labels[0]})
-    overall = (
-        (counts / counts.sum())[model.family.outputs] if len(counts) else [model.spec.census.mean]
+    """Each state's latent size and outcome (figure 1b), beside what its assigned rows show."""
+    table, census, outputs = state_table(model, alpha), model.spec.census, model.family.outputs
+    wide: Any = table.unstack("quantity", sort=False)
+    names = [model.family.state_labels[k] for k in outputs]
+    value, low, high = (
+        wide[c][names].set_axis(model.output_labels, axis=1)
+        for c in ("estimate", "conf_low", "conf_high")
     )
-    return states.outcomes(ax, table, np.array(overall), "probability")
+    overall = (
+        np.divide(census.class_counts, census.nobs)[outputs]
+        if census.class_counts
+        else [census.mean]
+    )
+    rows = wide["estimate"].filter(regex="^(size|assigned|observed)")
+    return states.outcomes(ax, (value, low, high), rows, np.array(overall))
 
 
 def plot_weights(model: Model, data: object = None, ax: Axes | None = None) -> Axes:
@@ -115,30 +118,21 @@ def plot_effects(
     data: object = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The mean prediction when all rows get each value of `variable`, with a band.
+    """The mean outcome when all rows get each value of a variable, as `effects()` has it.
 
     Parameters
     ----------
     variable
         The variable along the x axis.
-    by, at
-        As in `effects()`. Each group or setting gets a curve.
+    by
+        A column whose groups each get a curve. If it is a predictor, all rows get each of its
+        levels in turn, so that the curves are adjusted for the other predictors.
+    at
+        Values to set in all rows first, as in `{"age": [50, 70]}`. Each gets a curve.
     """
-    rows, groups = population_of(model, data, [] if by is None else [by], _MOST_AVERAGED)
-    check_variables([variable], rows)
-    values, joined = grid(rows, variable)
-    records = []
-    for labels, population in scenarios(rows, at, groups):
-        setting = [f"{name} = {value}" for name, value in labels.items()]
-        for value in values:
-            fixed = population.setting(variable, population.constant(variable, value))
-            found = model.inference.risks(partial(mean_prediction, rows=fixed), alpha)
-            for k, name in enumerate(model.output_labels):
-                curve = ", ".join([name] * (len(model.family.outputs) > 1) + setting)
-                records.append((value, curve, found.value[k], found.low[k], found.high[k]))
-    table = pd.DataFrame(records, columns=["x", "curve", "estimate", "low", "high"])
+    found = curves(model, variable, by, at, alpha, data)
     outcome = model.output_labels[0] if len(model.family.outputs) == 1 else "probability"
-    return terms.curves(ax, table, variable, outcome, joined)
+    return terms.curves(ax, found.table, variable, outcome, found.joined)
 
 
 def plot_roc(
@@ -216,23 +210,26 @@ def _curves(model: Model, data: object, y: Any, others: Mapping[str, Any]) -> pe
         raise PressError("others must name its models, as in others={'GLM': probabilities}.")
     if others and (data is None or len(model.family.outputs) > 1):
         raise PressError("others= needs two classes, and the data that they predict.")
-    if data is None:
-        sample = model.sample
-        probs = model.predictor.means(sample)[0][:, sample.row_numbers]
-        codes, weight, more = sample.rows.y, sample.rows.weight, {}
+    cohort, family = cohort_of(model, data) if data is not None else model.sample, model.family
+    table, source = cohort.table, cohort.source
+    probs = model.predictor.means(model.or_sample(data))[0]
+    probs = probs[:, model.sample.row_numbers if data is None else source]
+    more = {
+        name: aligned(name, given, table).to_numpy(float)[source] for name, given in others.items()
+    }
+    if data is not None and (y is not None or cohort.y is None):
+        codes = _observed_classes(model, table, y)[source]
     else:
-        table, probs = Table(data), model.predictor.means(data)[0]
-        codes, weight = _observed_classes(model, table, y), np.ones(len(table))
-        more = {name: aligned(name, given, table).to_numpy(float) for name, given in others.items()}
+        codes = np.where(
+            True if cohort.observed is None else cohort.observed, np.asarray(cohort.y), -1
+        )
     seen = (codes >= 0) & ~np.isnan([probs[0], *more.values()]).any(axis=0)
-    names = (
-        ["PRESS"]
-        if len(model.family.outputs) == 1
-        else [str(name) for name in model.family.classes]
-    )
-    curves = {name: (probs[k], k) for name, k in zip(names, model.family.outputs, strict=True)}
-    curves |= {name: (risk, model.family.outputs[0]) for name, risk in more.items()}
-    return {n: (risk[seen], codes[seen] == k, weight[seen]) for n, (risk, k) in curves.items()}
+    names = ["PRESS"] if len(family.outputs) == 1 else map(str, family.classes)
+    risks = {name: (probs[k], k) for name, k in zip(names, family.outputs, strict=True)}
+    risks |= {name: (risk, family.outputs[0]) for name, risk in more.items()}
+    return {
+        n: (risk[seen], codes[seen] == k, cohort.weight[seen]) for n, (risk, k) in risks.items()
+    }
 
 
 def _observed_classes(model: Model, table: Table, y: Any) -> Array:

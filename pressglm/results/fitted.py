@@ -12,6 +12,7 @@ from pressglm.docstrings import documented
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit
+from pressglm.formula.cohort import Cohort
 from pressglm.formula.sample import Request, Sample
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.optimum import Inference, Optimum
@@ -27,12 +28,17 @@ R = TypeVar("R")
 
 @dataclass(frozen=True, eq=False)
 class Fitted(Generic[Kind]):
-    """What was fitted, the fit, its uncertainty, and its rows if they are `held` in memory."""
+    """What was fitted, the fit, its uncertainty, and its `cohort`: all rows, or for Dask some."""
 
     spec: Specification
     fit: Fit
     inference: Kind
-    held: Sample | None = None
+    cohort: Cohort | None = None
+
+    @property
+    def held(self) -> Sample | None:
+        """The rows of the fit, if they are in memory."""
+        return self.cohort if isinstance(self.cohort, Sample) else None
 
     @property
     def predictor(self) -> Predictor:
@@ -68,18 +74,21 @@ class Fitted(Generic[Kind]):
         """The rows of a Dask fit stay out of a pickle, as they stay out of a file."""
         own = self.inference
         if self.held is None and isinstance(own, Optimum):
-            return vars(self) | {"inference": replace(own, findings=own.findings.kept())}
+            return vars(self) | {
+                "inference": replace(own, findings=own.findings.kept()),
+                "cohort": None,
+            }
         return vars(self)
 
 
 Model: TypeAlias = Fitted[Inference]
 
 
-def fit_rows(spec: Specification, rows: Source, held: Sample | None) -> Fitted[Optimum]:
+def fit_rows(spec: Specification, rows: Source, cohort: Cohort) -> Fitted[Optimum]:
     problem = pose(spec, rows)
     fit = fit_or_warn(problem, spec.options)
-    analysis = Analysis(problem, fit, spec.options, list(spec.design.tested_terms.values()))
-    return Fitted(spec, fit, Optimum(fit, analysis), held)
+    analysis = Analysis(problem, fit, spec.options, spec.design, cohort)
+    return Fitted(spec, fit, Optimum(fit, analysis), cohort)
 
 
 def fit_formula(request: Request, data: object, options: Options) -> Fitted[Optimum]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,11 @@ from pressglm import limits
 from pressglm.arrays import CHUNK_CELLS, Array, cuts
 from pressglm.formula.columns import Table
 from pressglm.formula.sample import Sample
+from pressglm.inference.uncertainty import averaged
 from pressglm.matrix import Matrix
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows
 from pressglm.specification import Specification, state_names
-
-_BATCH_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +34,11 @@ class Predictor:
 
     def weights(self, block: Rows) -> Array:
         """The state weights, (J, n)."""
-        return self._averaged(self.mixture.weights, block)
+        return averaged(self.mixture.weights, self.thetas, block)
 
     def mean(self, block: Rows) -> Array:
         """The class probabilities or the mean, (K, n)."""
-        return self._averaged(self.mixture.predict, block)
+        return averaged(self.mixture.predict, self.thetas, block)
 
     def predict(self, data: object, kind: str) -> Any:
         family, n_states = self.mixture.family, self.mixture.n_states
@@ -96,10 +94,3 @@ class Predictor:
             where = cut if len(places) == len(index) else places[cut]
             out[:, where] = function(Rows.of(chunk(cut)))
         return out, index
-
-    def _averaged(self, function: Callable[[Array, Rows], Array], block: Rows) -> Array:
-        if len(self.thetas) == 1:
-            return function(self.thetas[0], block)
-        step = max(1, _BATCH_CELLS // (self.mixture.n_states * block.n_rows))
-        each = (function(self.thetas[cut], block) for cut in cuts(len(self.thetas), step))
-        return reduce(np.add, (part.sum(axis=0) for part in each)) / len(self.thetas)

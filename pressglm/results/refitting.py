@@ -101,7 +101,12 @@ def bootstrap(model: Fitted[Optimum], draws: int, run: Options) -> Fitted[Bootst
     refits = map_tasks(task, range(draws), "bootstrap", run.n_jobs, run.progress)
     if failed := sum(not refit.converged for refit in refits):
         warn(f"{failed} of {draws} refits did not converge; they are kept where they stopped.")
-    return Fitted(model.spec, model.fit, Bootstrap(analysis, refits), sample)
+    return Fitted(
+        model.spec,
+        model.fit,
+        Bootstrap(replace(analysis, bootstrap=(run.seed, draws)), refits),
+        sample,
+    )
 
 
 def draws(model: Fitted[Bootstrap]) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,19 +32,39 @@ def state_sizes(model: Model) -> pd.Series[float]:
 
 
 def state_table(model: Model, alpha: float = 0.05) -> pd.DataFrame:
-    """Each state's size and outcome, with standard errors and intervals."""
-    both, states = state_estimates(model, alpha), model.states
-    columns = {
-        name: np.column_stack([getattr(e, field).reshape(len(states), -1) for e in both]).ravel()
-        for name, field in _COLUMNS.items()
-    }
-    labels = [states, ["size", *model.family.state_labels]]
+    """Each state's latent size and outcome, with errors and intervals, and what its rows show.
+
+    A state is a pure type, and a row is a mixture of them. `assigned` counts the rows whose
+    likeliest state it is, and `observed` is their outcome.
+    """
+    both = model.inference.size_estimates(alpha), outcomes(model, alpha)
+    states, family = model.states, model.family
+    seen = (
+        ["observed"] if len(family.outputs) == 1 else [f"observed {n}" for n in family.state_labels]
+    )
+    unknown, assigned = np.full((len(states), 1 + len(seen)), np.nan), model.inference.assigned
+    columns = {}
+    for name, field in _COLUMNS.items():
+        last = assigned if name == "estimate" and assigned is not None else unknown
+        parts = (getattr(each, field).reshape(len(states), -1) for each in both)
+        columns[name] = np.hstack([*parts, last]).ravel()
+    labels = [states, ["size", *family.state_labels, "assigned", *seen]]
     return pd.DataFrame(columns, pd.MultiIndex.from_product(labels, names=["state", "quantity"]))
 
 
-def state_estimates(model: Model, alpha: float) -> tuple[Estimates, Estimates]:
-    outcomes, inference = quantities.state_outcomes(model.fit.mixture), model.inference
-    return inference.size_estimates(alpha), inference.estimates(outcomes, alpha, quick=True)
+def outcomes(model: Model, alpha: float) -> Estimates:
+    """What describes each state. What follows a mean, such as an sd, is positive."""
+    quantity, inference = quantities.state_outcomes(model.fit.mixture), model.inference
+    found, width = inference.estimates(quantity, alpha, quick=True), len(model.family.state_labels)
+    if width > 1 and not model.family.classes:
+        logs = inference.estimates(replace(quantity, scale="log"), alpha, quick=True)
+        later = np.arange(len(found.value)) % width > 0
+        found = replace(
+            found,
+            low=np.where(later, logs.low, found.low),
+            high=np.where(later, logs.high, found.high),
+        )
+    return found
 
 
 def state_profiles(model: Model) -> pd.DataFrame:

@@ -9,7 +9,9 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.bayes.posterior import Posterior
 from pressglm.errors import PressError, suggest
+from pressglm.formula.cohort import MOST_AVERAGED
 from pressglm.inference import diagnostics
+from pressglm.inference.analysis import Analysis
 from pressglm.inference.optimum import Optimum
 from pressglm.inference.resampling import Bootstrap
 from pressglm.inference.uncertainty import Estimates
@@ -30,36 +32,67 @@ _MOST_COEFFICIENTS, _TOP_TERMS, _TOP_NEURAL_TERMS = 400, 20, 30
 def of_optimum(
     model: Fitted[Optimum], alpha: float = 0.05, terms: str | Sequence[str] | None = None
 ) -> Summary:
-    """The fit, its states, coefficients and terms, and whatever is wrong with it.
+    """Whether there is a signal, the effects, states, coefficients and terms, and any trouble.
 
-    Terms that you name get standard errors even where the whole Hessian is too large.
+    Terms that you name get errors and tests even where all of them would take too long.
     """
     spec, fit, findings = model.spec, model.fit, model.inference.findings
-    covariance, plan = findings.covariance, findings.plan
+    covariance, plan, name = findings.covariance, findings.plan, spec.response.name
+    opening, alerts = report.overall(name, findings.overall_test, alpha)
     facts = report.facts(spec, fit, likelihood.criteria(model), covariance)
-    tables, notes = _overview(model, facts, alpha)
+    tables, notes = _overview(model, facts, alpha, opening)
     if len(model.states) > 1:
         notes = report.notes(spec, fit, covariance, plan.splits) + notes
         listed, printed = _layout(model, terms)
         covariance = covariance if terms is None else findings.on_demand
+        tables[1:1] = _effect_tables(model, None if terms is None else listed, alpha)
         parts = _coefficient_tables(model, printed, alpha, quick=terms is None)
         if listed:
-            at = {term: i for i, term in enumerate(spec.design.tested_terms)}
-            rows, table = (
-                [at[term] for term in listed],
-                testing.term_tests(model, listed, covariance),
+            parts.insert(
+                len(parts) if printed is None else 0, _terms_table(model, listed, terms is not None)
             )
-            table[["importance", "risk_importance"]] = findings.importances.T[rows]
-            if plan.quick and (tests := findings.term_tests) is not None:
-                table["drop1"] = tests[rows, 2]
-            shown = report.terms(spec, fit, table, len(at) - len(rows))
-            parts.insert(len(parts) if printed is None else 0, shown)
         tables += parts
-    alerts = diagnostics.about_dispersion(model.family, findings.dispersion, spec.census.nobs)
+    alerts += diagnostics.about_dispersion(model.family, findings.dispersion, spec.census.nobs)
     if failure := covariance.failure:
+        tested = any("P>" in cell for table in tables for cell in table.header)
+        lacks = "for the states and coefficients" if tested else "or tests"
         hint = " For some terms' errors, name them on the fitted model: summary(terms=[...])."
-        alerts.insert(0, f"No standard errors or tests: {failure}{hint if plan.solves else ''}")
+        alerts.insert(0, f"No standard errors {lacks}: {failure}{hint if plan.solves else ''}")
     return Summary(sections.title(len(model.states)), tuple(tables), tuple(notes), tuple(alerts))
+
+
+def _effect_tables(model: Fitted[Optimum], terms: list[str] | None, alpha: float) -> list[Table]:
+    findings, design, census = model.inference.findings, model.spec.design, model.spec.census
+    wanted = design.variables_in(design.tested_terms if terms is None else terms)
+    found = findings.effects if terms is None else findings.effects_of(terms)
+    if not (lines := [line for line in found if line.variable in wanted]):
+        return []
+    note = "A numeric variable's is per unit. effects() gives differences and ratios."
+    if model.family.link == "identity":
+        note = "A numeric variable's is per unit."
+    if more := len(wanted) - len({line.variable for line in lines}):
+        note += f" For {more:,} more variable{'s' if more > 1 else ''}, see effects()."
+    if census.n_used > MOST_AVERAGED:
+        note += (
+            f" These are averaged over {MOST_AVERAGED:,} of the rows, which the errors allow for."
+        )
+    return [sections.effects_table(model.family, model.spec.response.name, lines, alpha, note)]
+
+
+def _terms_table(model: Fitted[Optimum], listed: list[str], named: bool) -> Table:
+    findings, tested = model.inference.findings, model.spec.design.tested_terms
+    at = {term: i for i, term in enumerate(tested)}
+    rows, notes = [at[term] for term in listed], []
+    tests = None
+    if findings.plan.quick or not (model.fit.is_penalized or findings.plan.large):
+        tests = testing.wald_test_terms(model).to_numpy(float)[rows]
+    elif isinstance(findings, Analysis) and named and not findings.plan.large:
+        tests = findings.tests([tested[term] for term in listed])
+    elif not findings.plan.large:
+        notes.append("Testing this many terms takes a while: call drop1() on the fitted model.")
+    if hidden := len(tested) - len(listed):
+        notes.append(f"{hidden:,} more terms are in importance().")
+    return report.terms(listed, findings.importances[:, rows], tests, notes)
 
 
 def of_network(model: Fitted[Optimum], alpha: float = 0.05) -> Summary:
@@ -108,7 +141,7 @@ def of_bootstrap(model: Fitted[Bootstrap], alpha: float = 0.05) -> Summary:
     if listed:
         ranked = refitting.importance(model, alpha).loc[listed]
         stability = {
-            "importance": [numbers.fixed(v, 3) for v in ranked["importance"]],
+            "importance": [numbers.number(v) for v in ranked["importance"]],
             "rank interval": [*map("{:g} to {:g}".format, ranked["rank_low"], ranked["rank_high"])],
             "share first": [numbers.fixed(v) for v in ranked["share_first"]],
         }
@@ -121,14 +154,19 @@ def of_bootstrap(model: Fitted[Bootstrap], alpha: float = 0.05) -> Summary:
     return Summary("Bootstrap of a PRESS model", tuple(tables), notes)
 
 
-def _overview(model: Model, facts: sections.Facts, alpha: float) -> tuple[list[Table], list[str]]:
-    """The tables that open every summary, and the notes on its data and states."""
-    spec, (sizes, outcomes) = model.spec, states.state_estimates(model, alpha)
-    head = Table("", (), (*sections.sample_facts(spec), *facts), 2)
+def _overview(
+    model: Model, facts: sections.Facts, alpha: float, opening: Sequence[tuple[str, str]] = ()
+) -> tuple[list[Table], list[str]]:
+    """The facts and the states, which every summary has, and the notes on its data and states."""
+    spec, sizes, outcomes = model.spec, model.inference.sizes, states.outcomes(model, alpha)
+    head = Table("", (), (*opening, *sections.sample_facts(spec), *facts), 2)
     notes = diagnostics.about_design(spec)
-    notes += diagnostics.about_states(model.fit, sizes.value, spec.census.nobs)
-    table = sections.states_table(model.family, spec.response.name, sizes, outcomes, alpha)
-    return [head, table], notes
+    notes += diagnostics.about_states(model.fit, sizes, spec.census.nobs)
+    name, assigned = spec.response.name, model.inference.assigned
+    return [
+        head,
+        sections.states_table(model.family, name, sizes, outcomes, assigned, alpha),
+    ], notes
 
 
 def _layout(model: Model, terms: str | Sequence[str] | None) -> tuple[list[str], list[str] | None]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from pressglm.errors import PressError, PressWarning, check_choice
+from pressglm.errors import PressError, PressWarning, check_choice, warn
 from pressglm.fitting.options import check_whole
 from pressglm.inference import anova as nested
 from pressglm.inference import wald
+from pressglm.inference.analysis import Analysis
 from pressglm.inference.covariance import Covariance
 from pressglm.inference.implicit import too_large
 from pressglm.inference.optimum import Optimum
@@ -34,33 +36,56 @@ def t_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
 def wald_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
     """Test the rows of a hypothesis jointly. Returns statsmodels' `ContrastResults`.
 
+    The hypothesis that a whole term is zero gets the calibrated test of `wald_test_terms()`. Any
+    other gets the plain Wald test, which the penalty makes conservative.
+
     Parameters
     ----------
     hypothesis
         As in `t_test`.
     """
-    return wald.wald_test(_testable(model), hypothesis)
+    testable, mixture = _testable(model), model.fit.mixture
+    rows, target = wald.restrictions(testable, hypothesis)
+    used = np.flatnonzero(rows.any(axis=0))
+    if model.fit.is_penalized and len(used) == len(rows) and not target.any():
+        for i, term in enumerate(model.spec.design.tested_terms.values()):
+            if np.array_equal(used, mixture.positions(term)) and _has_calibrated_tests(model):
+                return wald.as_contrast(*drop1(model).iloc[i, :2])
+    return wald.as_contrast(wald.statistic(rows, target, testable), len(rows))
 
 
 def wald_test_terms(model: Fitted[Optimum]) -> pd.DataFrame:
-    """For each term, the Wald test that all its coefficients are zero in all states."""
-    findings = model.inference.findings
+    """For each term, the test that all its coefficients are zero in all states.
+
+    Under a penalty this is the calibrated test of `drop1()`, whose Hessian is taken under the
+    hypothesis. Without a penalty it is the classical Wald test.
+    """
+    findings, design = model.inference.findings, model.spec.design
+    if model.fit.is_penalized and _has_calibrated_tests(model):
+        return drop1(model)
     if findings.plan.large:
         raise too_large(model.fit)
-    return term_tests(model, list(model.spec.design.tested_terms), findings.covariance)
-
-
-def term_tests(model: Fitted[Optimum], terms: list[str], covariance: Covariance) -> pd.DataFrame:
+    if model.fit.is_penalized:
+        warn("This file holds no calibrated tests, so these are plain and conservative Wald tests.")
+    covariance = findings.covariance
     valid = None if covariance.failure or model.fit.is_lasso else _wald(model, covariance)
-    return wald.term_tests(valid, {term: model.spec.design.user_columns[term] for term in terms})
+    return wald.term_tests(valid, {term: design.user_columns[term] for term in design.tested_terms})
 
 
 def drop1(model: Fitted[Optimum]) -> pd.DataFrame:
-    """The calibrated test of each term: a score test at the fit without it."""
+    """The calibrated test of each term: a score test at the fit without it.
+
+    `statistic` is on the scale of a chi-square on `df` degrees of freedom, whose tail is `pvalue`.
+    """
     if (tests := model.inference.findings.term_tests) is None:
         raise without_rows()
     index = pd.Index(list(model.spec.design.tested_terms), name="term")
     return pd.DataFrame(tests.copy(), index, ["statistic", "df", "pvalue"])
+
+
+def _has_calibrated_tests(model: Fitted[Optimum]) -> bool:
+    findings = model.inference.findings
+    return findings.plan.quick or (isinstance(findings, Analysis) and not findings.plan.large)
 
 
 def anova(

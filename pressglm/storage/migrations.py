@@ -26,8 +26,21 @@ def _from_format_1(old: Plain) -> Plain:
 
     for factor in design["factors"]:
         factor["expression"] = {name: factor.pop(name) for name in ("name", "code", "columns")}
+        factor["compared"] = _reference_first(factor, design["column_names"])
     for product in design["products"]:
         del product["width"]
+        if len(product["parts"]) == 1 and len((part := product["parts"][0]).get("scale", ())) == 1:
+            # A number with two values was centred between them, and given no sd.
+            (center,), (scale,) = part["center"], part["scale"]
+            if (
+                center
+                and scale != 1
+                and (design["sd_units"][design["user_term"] == product["term"]] == 1).all()
+            ):
+                ends = (center + np.array([-1, 1]) * scale / np.sqrt(2)).round(
+                    12 - int(np.log10(scale))
+                )
+                design["factors"][part["factor"]]["compared"] = (ends + 0.0).tolist()
         for part in product["parts"]:
             part.setdefault("one_hot", False)
             part |= {n: part[n].tolist() if n in part else None for n in ("center", "scale")}
@@ -63,13 +76,28 @@ def _from_format_1(old: Plain) -> Plain:
             "covariance": kept.get("covariance", none | {"failure": "the state map is a network."}),
             "richer": kept.get("richer"),
             "term_tests": kept.get("drop1"),
+            "overall_test": None,
+            "effects": [],
         }
+        if (table is None and options["state_probs"] == "kernel") or findings["covariance"][
+            "selected"
+        ] is not None:
+            findings["covariance"] |= {"wide_matrix": None, "wide_shift": None}
+    response = _without(old["response"], "family")
+    counts = response["name"] == " + ".join(map(str, response["classes"]))
+    names = response["classes"] if counts else [response["name"]]
+    response["expressions"] = [{"name": n, "code": "y", "columns": [["y", n]]} for n in names]
     richer = old["fit"]["search"]["richer"]
     options["state_probs"] = options["state_probs"] if table is None else "fixed"
     return {
         "formula": old["formula"],
         "options": _without(options, "n_jobs", "progress"),
-        "response": _without(old["response"], "family"),
+        "response": response,
+        "weighted": not counts and census["nobs"] != census["n_used"],
+        "weights": None,
+        "cluster": None,
+        "assigned": None,
+        "unshrunk": None,
         "census": census | {"missing": missing, "one_sided": levels, "withheld": 0},
         "design": design,
         "state_table": table,
@@ -78,6 +106,15 @@ def _from_format_1(old: Plain) -> Plain:
         "findings": findings,
         "posterior": posterior,
     }
+
+
+def _reference_first(factor: Plain, columns: list[str]) -> list[Any] | None:
+    """The reference was the one level without a treatment column."""
+    if (levels := factor["levels"]) is None:
+        return None
+    text = "".join(columns)
+    rest = [level for level in levels if f"{factor['expression']['name']}[T.{level}]" in text]
+    return [v for v in levels if v not in rest] + rest if len(rest) == len(levels) - 1 else levels
 
 
 def _without(record: Plain, *names: str) -> Plain:

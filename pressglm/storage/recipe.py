@@ -84,7 +84,15 @@ DESIGN = Record(
     column_names=[str],
     user_term=Numbers("user columns", dtype=int),
     sd_units=Numbers("user columns"),
-    factors=[Record(Factor, expression=EXPRESSION, levels=Maybe([SCALAR]), width=int)],
+    factors=[
+        Record(
+            Factor,
+            expression=EXPRESSION,
+            levels=Maybe([SCALAR]),
+            width=int,
+            compared=Maybe([SCALAR]),
+        )
+    ],
     products=[Record(dict, term=int, parts=[_PART])],
     kept=Numbers("columns", dtype=int),
     shift=Numbers("columns"),

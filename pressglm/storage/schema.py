@@ -16,16 +16,18 @@ from pressglm.bayes.settings import Settings
 from pressglm.errors import PressError
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Elastic, Fit, Search
-from pressglm.formula.census import Census, OneSided
+from pressglm.formula.census import FEWEST_SHARING, Census, OneSided
 from pressglm.formula.response import Response
 from pressglm.inference.covariance import Covariance
+from pressglm.inference.effects import Line
 from pressglm.inference.findings import Findings, Plan
+from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.distributions import BY_NAME
 from pressglm.model.mixture import Mixture
 from pressglm.model.network import Network
 from pressglm.specification import Specification, family_of
 from pressglm.storage.fields import OR_NAN, SCALAR, Maybe, Numbers, Record, dump, expect, parse
-from pressglm.storage.recipe import DESIGN
+from pressglm.storage.recipe import DESIGN, EXPRESSION, foreign
 
 Kept: TypeAlias = Findings | Posterior
 
@@ -86,7 +88,7 @@ _CENSUS = Record(
     one_sided=[Record(OneSided, level=str, nobs=float, outcome=str, private=bool)], withheld=int,
 )  # fmt: skip
 _FINDINGS = Record(
-    Findings,
+    dict,
     plan=Record(Plan, large=bool, solves=bool, splits=bool, quick=bool),
     llnull=float,
     sizes=Numbers("states"),
@@ -96,6 +98,8 @@ _FINDINGS = Record(
     covariance=_covariance("covered"),
     richer=Maybe(_covariance("richer covered")),
     term_tests=Maybe(Numbers("terms", 3, finite=False)),
+    overall_test=Maybe(Numbers(3, finite=False)),
+    effects=[Record(Line, variable=str, contrast=str, output=int, value=OR_NAN, se=OR_NAN)],
 )
 _POSTERIOR = Record(
     dict,
@@ -110,16 +114,33 @@ _POSTERIOR = Record(
     importance_draws=Numbers("some draws", 2, "terms"),
     diagnostics=Numbers(2, "monitored", finite=False),
 )  # fmt: skip
+_UNSHRUNK = Record(
+    dict,
+    fit=_fit("unshrunk states"),
+    params=Maybe(Numbers("unshrunk")),
+    covariance=Maybe(Numbers("unshrunk", "unshrunk")),
+)
+_RESPONSE = Record(
+    dict,
+    # Only data= needs these, so a response by a function of the user's own can still be saved.
+    {"expressions": lambda r: () if any(map(foreign, r.expressions)) else r.expressions},
+    name=str, classes=[SCALAR], event=Maybe(int), expressions=[EXPRESSION],
+)  # fmt: skip
 MODEL = Record(
     dict,
     formula=str,
     options=_OPTIONS,
-    response=Record(dict, name=str, classes=[SCALAR], event=Maybe(int)),
+    response=_RESPONSE,
+    weighted=bool,
+    weights=Maybe(str),
+    cluster=Maybe(str),
     census=_CENSUS,
     design=DESIGN,
     state_table=Maybe(Numbers("states", "classes")),
     fit=_fit("states"),
     richer=Maybe(_fit("richer states")),
+    assigned=Maybe(Numbers("states", "assigned", finite=False)),
+    unshrunk=Maybe(_UNSHRUNK),
     findings=Maybe(_FINDINGS),
     posterior=Maybe(_POSTERIOR),
 )
@@ -128,7 +149,14 @@ MODEL = Record(
 def encode(spec: Specification, fit: Fit, kept: Kept) -> dict[str, Any]:
     if (numeric := spec.options.numeric) and numeric not in BY_NAME.values():
         raise PressError(f"A saved model may not run your family {numeric.name!r}. Use pickle.")
+    assigned = None if kept.assigned is None else kept.assigned.copy()
+    if assigned is not None:
+        # With weights, a state's share of the rows stands in for their number.
+        per_row = max(spec.census.nobs / spec.census.n_used, 1) if spec.weighted else 1
+        assigned[assigned[:, 0] < FEWEST_SHARING * per_row, 1:] = np.nan
     found = {
+        "assigned": assigned,
+        "unshrunk": kept.unshrunk,
         "state_table": None if fit.mixture.family.n_params else fit.means,
         "fit": fit,
         "richer": fit.search.richer,
@@ -148,27 +176,48 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
     expect(k == len(census.class_counts) == len(set(response.classes)), "The classes")
     expect(response.event in ((0, 1) if k == 2 else (None,)), "The classes and their event")
     expect((k > 1) != bool(options.family) and census.nobs > 0, "The response and its counts")
-    spec = Specification(saved["formula"], saved["design"], response, census, options)
+    roles = (saved[name] for name in ("weighted", "weights", "cluster"))
+    spec = Specification(saved["formula"], saved["design"], response, census, options, *roles)
 
     fit, richer = (saved[name] and _built(spec, **saved[name]) for name in ("fit", "richer"))
     fit, n = replace(fit, search=replace(fit.search, richer=richer)), len(fit.theta)
     expect(lengths.get("parameters", n) == n, "The numbers of parameters")
     expect(lengths["terms"] == len(spec.design.tested_terms), "The terms' importances")
+    shared = {
+        "assigned": saved["assigned"],
+        "unshrunk": saved["unshrunk"] and _unshrunk(spec, **saved["unshrunk"]),
+    }
+    outputs = fit.mixture.family.outputs
+    expect(lengths.get("assigned", 1 + len(outputs)) == 1 + len(outputs), "The assigned rows")
     if saved["posterior"]:
-        posterior = Posterior(fit.mixture, **saved["posterior"])
+        posterior = Posterior(fit.mixture, **saved["posterior"], **shared)
         expect(lengths["monitored"] == posterior.monitored(spec.design).shape[1], "The diagnostics")
         expect(fit.scale and k, "The prior and the classes")
         return spec, fit, posterior
-    for covariance, own in (
-        (saved["findings"].covariance, fit),
-        (saved["findings"].richer, richer),
-    ):
+    findings = Findings(**saved["findings"], **shared)
+    expect(all(line.output in outputs and line.se != 0 for line in findings.effects), "The effects")
+    expect(findings.plan.quick <= (findings.term_tests is not None), "The tests of terms")
+    for covariance, own in ((findings.covariance, fit), (findings.richer, richer)):
         if covariance and not covariance.failure:
-            size = covariance.covered(own.theta[None]).size
-            parts = covariance.matrix, covariance.wide_matrix, covariance.wide_shift
-            expect({len(part) for part in parts} == {size}, "The covariances")
+            expect(
+                len(covariance.matrix) == covariance.covered(own.theta[None]).size,
+                "The covariances",
+            )
             expect(own.is_lasso == (covariance.selected is not None), "The selected parameters")
-    return spec, fit, saved["findings"]
+            expect(
+                (covariance.wide_matrix is None) == (covariance.wide_shift is None), "The intervals"
+            )
+    return spec, fit, findings
+
+
+def _unshrunk(spec: Specification, fit: Any, params: Any, covariance: Any) -> Unshrunk:
+    own = _built(spec, **fit)
+    n, linear = len(own.theta), max(len(spec.response.classes) - 1, 1) * len(spec.design.kept)
+    expect(
+        covariance is None if params is None else len(params) in (n, n + linear),
+        "The unshrunk params",
+    )
+    return Unshrunk(own, params, covariance)
 
 
 def _built(spec: Specification, membership: Any, states: Any, **fields: Any) -> Fit:

@@ -78,19 +78,21 @@ def simplex(
     return ax
 
 
-def outcomes(ax: Axes | None, table: pd.DataFrame, overall: Array, title: str) -> Axes:
-    """From `state_table()`: what each state predicts, beside the `overall` rates."""
-    value, low, high = (
-        table[name]
-        .unstack("quantity")
-        .loc[table.index.unique("state"), table.index.unique("quantity")]
-        for name in ("estimate", "conf_low", "conf_high")
-    )
-    sizes, value = value["size"], value.drop(columns="size")
-    ax, (n_states, k) = canvas(ax), value.shape
-    names = [f"{state} ({size:.0%})" for state, size in sizes.items()]
+def outcomes(
+    ax: Axes | None, latent: Sequence[pd.DataFrame], rows: pd.DataFrame, overall: Array
+) -> Axes:
+    """Each state's `latent` outcomes and their two bounds, beside the `overall` ones.
+
+    `rows` has each state's size, its number of assigned rows, and what those show.
+    """
+    value, low, high = latent
+    ax, (n_states, k), observed = canvas(ax, 7.4), value.shape, rows.to_numpy()[:, 2:]
+    counts = ("" if np.isnan(n) else f"\n{n:,.0f} rows" for n in rows["assigned"])
+    names = [
+        f"{s}\n{size:.0%}{n}" for (s, size), n in zip(rows["size"].items(), counts, strict=True)
+    ]
     if k > _MOST_BARS or (n_states > 12 and k > 1):
-        heat(ax, value.to_numpy(), title, vmin=0)
+        heat(ax, value.to_numpy(), "probability", vmin=0)
         ticks(ax.xaxis, list(value.columns), 14)
         ticks(ax.yaxis, names, most=20)
         return ax
@@ -100,10 +102,14 @@ def outcomes(ax: Axes | None, table: pd.DataFrame, overall: Array, title: str) -
         bars.append(ax.bar(at, [*value[name], overall[i]], 0.8 / k, color=color))
         bars[-1][-1].set_alpha(0.45)
         ax.vlines(at[:-1], low[name], high[name], color="black", linewidth=1)
-    ticks(ax.xaxis, [*names, "all rows"], 8)
-    ax.set(xlabel="state (share of rows)", ylabel=label(value.columns[0] if k == 1 else title))
-    if k > 1:
-        legend(ax, bars, value.columns)
+        dots = ax.plot(
+            at[:-1] + 0.2 / k, observed[:, i], "D", color="black", markerfacecolor="white"
+        )
+    ax.set_xticks(np.arange(n_states + 1), [*names, "all rows"], size=min(10, 60 / (n_states + 1)))
+    outcome = label(value.columns[0]) if k == 1 else "probability"
+    ax.set(xlabel="state (latent size, rows assigned to it)", ylabel=outcome)
+    kinds = ["in the pure state"] if k == 1 else value.columns
+    legend(ax, [*bars, *dots], [*kinds, "observed in its rows"])
     return ax
 
 

@@ -1,0 +1,113 @@
+"""Which unshrunk model serves a variable: the common one, its own, or one with subgroups."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.arrays import Array
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.inference.unshrunk import HELD, Groups, Unshrunk, unshrink
+from pressglm.model.categorical import Categorical
+
+_ROWS_PER_COLUMN = 5
+_RELATED = 4.0  # A correlation of this many standard errors.
+_MOST_WORK = 3e11  # Rows times parameters squared: some seconds.
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """A `fit` by the default estimator, and its problem.
+
+    With `bootstrap`, a seed and a number of draws, errors come from that many resamples.
+    """
+
+    problem: Problem
+    fit: Fit
+    bootstrap: tuple[int, int] = (0, 0)
+
+    @property
+    def n_params(self) -> int:
+        return len(self.fit.theta) + self._n_linear
+
+    @property
+    def is_affordable(self) -> bool:
+        rows, n = self.problem.rows, self.n_params
+        quick = rows.is_sparse or n <= limits.NEWTON_PARAMETERS or rows.n_rows * n**2 <= _MOST_WORK
+        return n <= limits.HESSIAN_PARAMETERS and quick
+
+    @cached_property
+    def is_crowded(self) -> bool:
+        """Whether the rows are too few for a weak prior on every column."""
+        size, p = self.problem.sampling.size, self.problem.rows.n_columns
+        if not self.fit.is_penalized:
+            return False
+        if not isinstance(family := self.problem.family, Categorical):
+            return size < 2 * p
+        return bool(
+            size < _ROWS_PER_COLUMN * p or size * (1 - family.shares.max()) < self._n_linear
+        )
+
+    @cached_property
+    def common(self) -> Unshrunk:
+        return self._fitted(self.problem, self.fit, None)
+
+    def serving(self, own: Array) -> Unshrunk:
+        """The model for a variable whose terms have the columns `own`."""
+        return (
+            self._fitted(self.problem, self.fit, self._linear(own))
+            if self.is_crowded
+            else self.common
+        )
+
+    def grouped(self, own: Array, varying: Array, member: Array, count: int) -> Unshrunk:
+        """The same, where the intercept and the `varying` columns differ between `count` groups."""
+        problem, fit, groups = self.problem, self.fit, Groups(varying, count)
+        extra, mixture = count * (1 + len(varying)), self.fit.mixture
+        size = self.n_params + extra * (self.n_params - mixture.states.size) // mixture.n_columns
+        limits.check(
+            size,
+            2 * limits.HESSIAN_PARAMETERS,
+            "The number of parameters with by=",
+            "Use fewer groups.",
+        )
+        # The states take no part in the new columns.
+        wider = replace(mixture, n_columns=mixture.n_columns + extra)
+        theta = wider.pack(np.pad(mixture.coef(fit.theta), ((0, 0), (0, extra))), fit.phi)
+        precision = np.r_[fit.precision, np.full(extra, HELD)]
+        fit = replace(fit, mixture=wider, theta=theta, precision=precision)
+        rows = groups.widened(problem.rows.in_memory("by="), member)
+        linear = np.r_[self._linear(own), np.ones(extra, dtype=bool)]
+        return replace(self._fitted(replace(problem, rows=rows), fit, linear), groups=groups)
+
+    @property
+    def _n_linear(self) -> int:
+        return max(len(self.problem.family.classes) - 1, 1) * self.problem.rows.n_columns
+
+    def _linear(self, own: Array) -> Array:
+        """Which columns get a linear term: all, or if crowded `own` and those that go with them."""
+        rows, columns = self.problem.rows, self.problem.columns
+        if not self.is_crowded:
+            return np.ones(rows.n_columns, dtype=bool)
+        cross, squares = rows.total(
+            lambda b: (
+                b.x.gather(b.x.columns(own).dense().T * b.weight),
+                b.x.column_squares(b.weight),
+            )
+        )
+        closeness = (np.abs(cross) / np.sqrt(np.outer(squares[own], squares) + 1e-300)).max(axis=0)
+        size = self.problem.sampling.size
+        nearest = np.argsort(-closeness, kind="stable")[: int(size / _ROWS_PER_COLUMN)]
+        linear = columns.is_intercept.copy()
+        linear[own] = linear[nearest[closeness[nearest] > _RELATED / np.sqrt(size)]] = True
+        return linear
+
+    def _fitted(self, problem: Problem, fit: Fit, linear: Array | None) -> Unshrunk:
+        if not fit.converged:
+            return Unshrunk(fit)
+        seed, draws = self.bootstrap
+        each = (problem.sampling.resample(np.random.default_rng([seed, i])) for i in range(draws))
+        return unshrink(problem, fit, linear, each)

@@ -1,0 +1,232 @@
+"""The model that effects are read from: the fit, freed of its shrinkage by a GLM on top of it.
+
+On the link's scale, the fit is linearized in its parameters, which keep their prior, and the
+design's columns are added as linear terms under a weak one:
+
+    eta = link(fit) + G shift + x linear
+
+G is the derivative of link(fit) in theta. The parameters are `shift`, laid out like theta, and then
+`linear` (L, p), row by row. Where the GLM is true, this gives its effects; where the truth bends,
+the fit's part follows the bend.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pressglm import limits
+from pressglm.arrays import Array, contrasts, inverse, pairs
+from pressglm.fitting.newton import damped_step
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.inference.covariance import Covariance
+from pressglm.model.objective import Objective
+from pressglm.model.rows import Rows, Source, Sums
+from pressglm.parallel import one_blas_thread
+
+LINEAR_SD = 2.5
+HELD = 1e10  # The precision that holds a parameter at zero.
+
+_STEPS, _CLOSE = 50, 1e-4
+_LEAST_DISPERSION = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Local:
+    """Some rows under an `Unshrunk` model.
+
+    `eta` is (L, n). It moves with phi by `states` (L, J d, n). It moves by `steps` (L, a, n) with
+    the a predictors that are linear in x: the contrasts of the state logits, and then `linear`.
+    """
+
+    block: Rows
+    eta: Array
+    steps: Array
+    states: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """`count` subgroups, each with its own intercept and slopes on the `varying` columns."""
+
+    varying: Array
+    count: int
+
+    def widened(self, rows: Rows, member: Array | int) -> Rows:
+        own = np.column_stack([np.ones(rows.n_rows), rows.x.columns(self.varying).dense()])
+        size = rows.n_rows * self.count * own.shape[1]
+        limits.check(size, limits.DENSE_CELLS, "Rows times the columns of by=", "Use fewer groups.")
+        extra = np.zeros((rows.n_rows, self.count, own.shape[1]))
+        extra[np.arange(rows.n_rows), member] = own
+        return replace(rows, x=rows.x.beside(extra.reshape(rows.n_rows, -1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Unshrunk:
+    """A `fit` with the `params` of its correction, and their `covariance` if there is one.
+
+    Params of theta's length have no linear terms. Without any, this is the fit as it is.
+    """
+
+    fit: Fit
+    params: Array | None = None
+    covariance: Any = None
+    groups: Groups | None = None
+
+    def local(self, block: Rows, group: int = 0) -> Local:
+        block = self.groups.widened(block, group) if self.groups else block
+        mixture, theta, n = self.fit.mixture, self.fit.theta, block.n_rows
+        link, every = mixture.family.glm, np.arange(len(mixture.family.classes) or 1)
+        if self.params is None:
+            mean = mixture.predict(theta, block) - mixture.family.origin
+            return Local(block, link.forward(mean), np.empty(0), np.empty(0))
+        mean, slopes = mixture.linearized(theta, block, every)
+        eta, steps = link.forward(mean), contrasts(mixture.n_states).T @ slopes.logits
+        steps = link.slopes(mean, steps)
+        states = link.slopes(mean, slopes.states.reshape(len(every), mixture.states.size, n))
+        if len(self.params) > len(theta):
+            own = np.broadcast_to(np.eye(len(eta))[:, :, None], (len(eta), len(eta), n))
+            steps = np.concatenate([steps, own], axis=1)
+        coef, phi = (self.params[index] for index in self._places)
+        moved = block.x.project(coef.reshape(-1, mixture.n_columns))
+        return Local(
+            block, eta + np.einsum("lan,an->ln", steps, moved) + phi @ states, steps, states
+        )
+
+    def gradient(self, local: Local, pull: Array) -> Array:
+        """The sum over rows of `pull` (q, L, n) times the gradient of eta: (q, params)."""
+        coef = local.block.x.gather(np.einsum("qln,lan->qan", pull, local.steps))
+        phi = np.tensordot(pull, local.states, ((1, 2), (0, 2)))
+        return np.hstack([coef.reshape(len(pull), -1), phi])[:, self._order]
+
+    def by_row(self, local: Local, pull: Array) -> Array:
+        """Each row's `pull` (L, n) times its gradient of eta: (params, n)."""
+        coef = np.einsum("ln,lan->an", pull, local.steps)[:, None] * local.block.x.dense().T
+        phi = np.einsum("ln,ldn->dn", pull, local.states)
+        return np.vstack([coef.reshape(-1, local.block.n_rows), phi])[self._order]
+
+    def sums(self, block: Rows) -> Sums:
+        """The GLM's loss, its gradient and its information, and the sum of squared residuals."""
+        local = self.local(block)
+        loss, residual, weight = self.fit.mixture.family.glm.loss(local.eta, block.y)
+        steps, states, weighted = local.steps, local.states, weight * block.weight
+        first, second, position = pairs(steps.shape[1])
+        pushed = np.einsum("lmn,man->lan", weighted, steps)
+        grams = block.gram(np.einsum("lan,lan->an", pushed[:, first], steps[:, second]))[position]
+        k, m = steps.shape[1] * block.n_columns, states.shape[1]
+        cross = block.x.gather(np.einsum("lan,ldn->dan", pushed, states)).reshape(m, k)
+        own = np.tensordot(np.einsum("lmn,mdn->ldn", weighted, states), states, ((0, 2), (0, 2)))
+        information = np.block([[grams.swapaxes(1, 2).reshape(k, k), cross.T], [cross, own]])
+        gradient = -self.gradient(local, (residual * block.weight)[None])[0]
+        squares = (residual[0] ** 2 / (weight[0, 0] + 1e-300)) @ block.weight
+        return loss @ block.weight, gradient, information[self._order][:, self._order], squares
+
+    @cached_property
+    def _places(self) -> tuple[Array, Array]:
+        """Where the coefficients of all a predictors stand among the params, and where phi does."""
+        index, at = np.arange(np.asarray(self.params).size), self.fit.mixture.states.at
+        return np.delete(index, at), index[at]
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(np.concatenate(self._places))
+
+
+def one_step(fit: Fit, covariance: Covariance) -> Unshrunk:
+    """For a model too large for `unshrink`: one scoring step towards the fit under a wide prior."""
+    return Unshrunk(fit, covariance.wide_shift, covariance.wide_matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class _Prior:
+    """A Gaussian prior on the params, by its `gradient` at zero and its `precision`."""
+
+    gradient: Array
+    precision: Array
+
+    @classmethod
+    def of(cls, problem: Problem, fit: Fit, linear: Array | None) -> _Prior:
+        objective, n = Objective(fit.mixture, problem.rows), len(fit.theta)
+        k = len(problem.family.classes)
+        # A difference of two classes' logits is sqrt(2) times a contrast.
+        weak = np.full(fit.mixture.n_columns, (2 if k else 1) / LINEAR_SD**2)
+        weak = np.tile(weak if linear is None else np.where(linear, weak, HELD), max(k - 1, 1))
+        precision = np.diag(np.r_[np.zeros(n), weak])
+        precision[:n, :n] = objective.prior_information(fit.theta[None], fit.penalty[None])[0]
+        pull = objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
+        return cls(np.r_[pull, 0 * weak], precision)
+
+
+@one_blas_thread()
+def unshrink(
+    problem: Problem, fit: Fit, linear: Array | None = None, resamples: Iterable[Array] = ()
+) -> Unshrunk:
+    """Fit the correction. Its covariance is the sampling design's, or that over `resamples`."""
+    prior, sampling, rows = _Prior.of(problem, fit, linear), problem.sampling, problem.rows.merged()
+    model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0
+    numeric = not problem.family.classes
+    # How far a number's prior counts depends on its residual variance, and that on the solution.
+    for _ in range(3 if numeric else 1):
+        scale = dispersion
+        model, information, squares = _solve(model, rows, prior, scale)
+        if (found := inverse(information + prior.precision)) is None:
+            return model
+        bread = found
+        edf = float((bread * information).sum())
+        dispersion = max(squares / max(sampling.size - edf, 1), _LEAST_DISPERSION)
+
+    def scores(block: Rows) -> Array:
+        local = model.local(block)
+        _, residual, weight = problem.family.glm.loss(local.eta, block.y)
+        if sampling.uses_sandwich:
+            return model.by_row(local, residual) / scale
+        # The fit absorbs a share of each row's variance, its leverage, which is put back.
+        each, variance = model.by_row(local, np.ones_like(residual)), scale * weight[0, 0]
+        leverage = np.einsum("pn,pn->n", bread @ each, each) * variance / scale**2
+        return each * np.sqrt(residual[0] ** 2 + leverage * variance) / scale
+
+    # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
+    refits = [_solve(model, problem.reweighted(w).rows, prior, scale)[0].params for w in resamples]
+    if refits:
+        covariance = np.cov(np.array(refits).T) + bread @ prior.precision @ bread
+    elif fit.is_penalized and sampling.allows_jackknife(len(bread)):
+        whole = information + prior.precision
+        covariance = sampling.jackknife(lambda b: model.sums(b)[1:3], whole * scale)
+        covariance += bread @ prior.precision @ bread
+    elif numeric or sampling.uses_sandwich:
+        meat = sampling.meat(scores) * sampling.correction(edf)
+        covariance = bread @ (meat + prior.precision) @ bread
+    else:
+        covariance = bread
+    return replace(model, covariance=None if sampling.failure else covariance)
+
+
+def _solve(
+    model: Unshrunk, rows: Source, prior: _Prior, dispersion: float
+) -> tuple[Unshrunk, Array, float]:
+    """Newton's method with halved steps. Also gives the information and the squared residuals."""
+
+    def evaluate(params: Array) -> tuple[float, Array, Array, float]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            loss, gradient, information, squares = rows.total(replace(model, params=params).sums)
+        pull = prior.precision @ params
+        value = loss / dispersion + (prior.gradient + pull / 2) @ params
+        slope = gradient / dispersion + prior.gradient + pull
+        return float(value), slope, information / dispersion, float(squares)
+
+    params = np.asarray(model.params)
+    value, gradient, information, squares = evaluate(params)
+    step = damped_step(information + prior.precision, gradient, 0.0)[0]
+    for _ in range(_STEPS):
+        if step @ gradient < _CLOSE:
+            break
+        if (trial := evaluate(params - step))[0] <= value:
+            params, (value, gradient, information, squares) = params - step, trial
+            step = damped_step(information + prior.precision, gradient, 0.0)[0]
+        else:
+            step = step / 2
+    return replace(model, params=params - step), information, squares

@@ -1,0 +1,164 @@
+"""Whose rows an effect comes from: the cohort in `data=`, its subgroups, and their model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from pressglm.arrays import Array
+from pressglm.errors import PressError, warn
+from pressglm.fitting.estimate import estimate
+from pressglm.formula.cohort import Cohort, read_cohort
+from pressglm.formula.columns import Table, as_levels
+from pressglm.formula.selection import aligned, read_clusters
+from pressglm.inference.analysis import Analysis
+from pressglm.inference.optimum import Optimum
+from pressglm.inference.population import Population
+from pressglm.inference.resampling import Bootstrap
+from pressglm.inference.unshrunk import Unshrunk, one_step
+from pressglm.model.rows import Rows
+from pressglm.results.fitted import Model, without_rows
+from pressglm.specification import pose
+
+
+def cohort_of(model: Model, data: object) -> Cohort:
+    """The rows of `data`, weighted as the fit's were; without `data`, the fit's own."""
+    if data is None:
+        if model.cohort is None:
+            raise without_rows()
+        return model.cohort
+    spec, table, held = model.spec, Table(data), model.held
+    weights: Any = spec.weights if spec.weights and spec.weights in table else None
+    if spec.weighted and weights is None:
+        if held and (places := _places(table, held.table)) is not None:
+            weights = aligned("weights", held.request.weights, held.table).to_numpy()[places]
+        else:
+            lacks = f"has no column {spec.weights!r}" if spec.weights else "does not carry them"
+            warn(f"The fit has weights, but data {lacks}, so each of its rows counts once.")
+    return read_cohort(spec.design, spec.response, table, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Subgroups:
+    """The groups that the columns `names` make: each one's values, and each row's group."""
+
+    names: Sequence[str]
+    labels: list[dict[str, Any]]
+    member: Array
+
+    @classmethod
+    def of(cls, cohort: Cohort, names: Sequence[str]) -> Subgroups:
+        if not names:
+            return cls(names, [{}], np.empty(0, dtype=int))
+        coded = [as_levels(cohort.column(name)) for name in names]
+        keys, member = np.unique([each.codes for each in coded], axis=1, return_inverse=True)
+        values = [(*each.levels, np.nan) for each in coded]
+        labels = [{n: v[k] for n, v, k in zip(names, values, key, strict=True)} for key in keys.T]
+        return cls(names, labels, member.ravel())
+
+    def split(self, rows: Population, numbers: Sequence[int]) -> Iterator[Population]:
+        """Each group's rows, marked with the number that a model has for the group."""
+        for i, number in enumerate(numbers):
+            yield (
+                replace(rows.where(np.flatnonzero(self.member == i)), group=number)
+                if self.names
+                else rows
+            )
+
+
+def unshrunk_for(
+    model: Model, variable: str, cohort: Cohort, groups: Subgroups
+) -> tuple[Unshrunk, list[int]]:
+    """The model to read a variable's effects from, and its number for each of the `groups`."""
+    design, none = model.spec.design, [0] * len(groups.labels)
+    by, own = [name for name in groups.names if name != variable], design.columns_of(variable)
+    if model.spec.options.hidden:
+        return Unshrunk(model.fit), none
+    if not by or not len(own):
+        return _common(model, own, cohort), none
+    known = model.held is not None and all(name in model.held.table for name in by)
+    study = model.held if known else cohort.with_outcomes()
+    analysis = None if study is None else _analysis(model, study)
+    if study is None or analysis is None or not analysis.correction.is_affordable:
+        if any({variable, *by} <= names for names in design.variables_of):
+            return _common(model, own, cohort), none
+        need = (
+            "this model is too large for that"
+            if analysis
+            else "data= lacks their response or cluster"
+        )
+        raise PressError(
+            f"A subgroup's effect must come from its own rows, and {need}. Pass rows that have "
+            f"those columns, or put {':'.join([variable, *by])} in the formula."
+        )
+    seen = Subgroups.of(study, by)
+    number = {repr(labels): i for i, labels in enumerate(seen.labels)}
+    wanted = [repr({name: labels[name] for name in by}) for labels in groups.labels]
+    if unseen := [key for key in wanted if key not in number]:
+        raise PressError(f"No row with a known response is in the subgroup {unseen[0]}.")
+    varying = alone if len(alone := design.columns_of(variable, alone=True)) else own
+    found = analysis.correction.grouped(own, varying, seen.member, len(seen.labels))
+    return found, [number[key] for key in wanted]
+
+
+def _common(model: Model, own: Array, cohort: Cohort) -> Unshrunk:
+    """A file of format 1 holds no correction, nor does one that would need one a variable."""
+    if (kept := model.inference.unshrunk) is not None:
+        return kept
+    census, study = model.spec.census, cohort.with_outcomes()
+    if model.cohort is not None:
+        study = model.cohort
+    elif study and not np.isclose(study.weight.sum(), census.nobs):
+        study = None
+    if study and (analysis := _analysis(model, study, everything=model.cohort is not None)):
+        return analysis.serving(own)
+    if isinstance(model.inference, Optimum):
+        found = one_step(model.fit, model.inference.findings.covariance)
+    else:
+        draws = model.inference.thetas
+        found = Unshrunk(model.fit, 0 * model.fit.theta, np.cov(draws.T))
+    warn(
+        "This file holds no correction for the shrinkage of its effects, so they are approximate. "
+        "Pass the rows of the fit, with their response, as data=."
+    )
+    return found
+
+
+def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis | None:
+    """The fit with the rows of a `study`, or with `everything` that it was fitted to."""
+    spec, own = model.spec, model.inference
+    live = own.original if isinstance(own, Bootstrap) else getattr(own, "findings", None)
+    if isinstance(live, Analysis) and (everything or study is model.held):
+        return live
+    if study is model.held:
+        rows = model.sample.rows
+    elif spec.census.n_clusters and (spec.cluster or "") not in study.table:
+        return None
+    else:
+        values = Population.of(spec.design, study).values
+        x, cluster = (
+            spec.design.matrix(values, len(study.source)),
+            spec.cluster if spec.census.n_clusters else None,
+        )
+        clusters = read_clusters(cluster, study.table, study.source)
+        rows = Rows(x=x, y=np.asarray(study.y), weight=study.weight, cluster=clusters)
+    problem = pose(spec, rows)
+    fit = model.fit if isinstance(own, Optimum | Bootstrap) else estimate(problem, spec.options)
+    return Analysis(problem, fit, spec.options)
+
+
+def _places(table: Table, whole: Table) -> Array | None:
+    """Where a table's rows stand in another, if their labels and values show them to be its own."""
+    part, frame = table.frame, whole.frame
+    if part.index.equals(frame.index):
+        places = np.arange(len(part))
+    elif (
+        not frame.index.is_unique
+        or (places := frame.index.get_indexer(part.index)).min(initial=0) < 0
+    ):
+        return None
+    names = part.columns.intersection(frame.columns)
+    return places if part[names].equals(frame[names].iloc[places]) else None
