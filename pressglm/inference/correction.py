@@ -80,7 +80,7 @@ class Correction:
         precision = np.r_[fit.precision, np.full(extra, HELD)]
         fit = replace(fit, mixture=wider, theta=theta, precision=precision)
         rows = groups.widened(problem.rows.in_memory("by="), member)
-        linear = np.r_[self._linear(own), np.ones(extra, dtype=bool)]
+        linear = np.r_[self._linear(own), np.ones(extra, dtype=bool)] if self.is_crowded else None
         return replace(self._fitted(replace(problem, rows=rows), fit, linear), groups=groups)
 
     @property
@@ -88,10 +88,8 @@ class Correction:
         return max(len(self.problem.family.classes) - 1, 1) * self.problem.rows.n_columns
 
     def _linear(self, own: Array) -> Array:
-        """Which columns get a linear term: all, or if crowded `own` and those that go with them."""
+        """In a crowded fit, the columns with a linear term: `own`, and those related to them."""
         rows, columns = self.problem.rows, self.problem.columns
-        if not self.is_crowded:
-            return np.ones(rows.n_columns, dtype=bool)
         cross, squares = rows.total(
             lambda b: (
                 b.x.gather(b.x.columns(own).dense().T * b.weight),

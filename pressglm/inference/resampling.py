@@ -14,6 +14,7 @@ from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.analysis import Analysis
+from pressglm.inference.optimum import Optimum
 from pressglm.inference.uncertainty import Estimates, Quantity, over_draws, percentiles
 from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.mixture import Mixture
@@ -66,7 +67,11 @@ class Refit:
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """The estimates of the `original` fit, with errors and intervals from its `refits`."""
+    """The estimates of the `original` fit, with errors from its `refits`.
+
+    Each refit is shrunk like the fit, so percentiles show the variance and not the bias, and alone
+    they cover too little. An interval therefore spans the fit's own as well.
+    """
 
     original: Analysis
     refits: Sequence[Fit]
@@ -101,15 +106,24 @@ class Bootstrap:
         return over_draws(quantity, np.array([refit.theta for refit in self.refits]), cost)
 
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
-        value = quantity.values(self.thetas)[0]
-        return replace(percentiles(self.draws(quantity), alpha), value=value)
+        return _spanning(self._own.estimates(quantity, alpha, True), self.draws(quantity), alpha)
 
     def risks(self, of: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
         return self.estimates(of(self.original.fit.mixture), alpha)
 
     def size_estimates(self, alpha: float) -> Estimates:
         draws = np.array([refit.sizes for refit in self.each])
-        return replace(percentiles(draws, alpha), value=self.sizes)
+        return _spanning(self._own.size_estimates(alpha), draws, alpha)
+
+    @property
+    def _own(self) -> Optimum:
+        return Optimum(self.original.fit, self.original)
+
+
+def _spanning(own: Estimates, draws: Array, alpha: float) -> Estimates:
+    found = percentiles(draws, alpha)
+    low, high = np.minimum(found.low, own.low), np.maximum(found.high, own.high)
+    return replace(found, value=own.value, low=low, high=high)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The model that effects are read from: the fit, freed of its shrinkage by a GLM on top of it.
 
-On the link's scale, the fit is linearized in its parameters, which keep their prior, and the
-design's columns are added as linear terms under a weak one:
+On the link's scale, the fit is linearized in its parameters, under a looser form of their prior,
+and the design's columns are added as linear terms under a weak one:
 
     eta = link(fit) + G shift + x linear
 
@@ -29,6 +29,7 @@ from pressglm.model.rows import Rows, Source, Sums
 from pressglm.parallel import one_blas_thread
 
 LINEAR_SD = 2.5
+LOOSER = 3.0  # In sds. Shrunken bends would leave some confounding that runs through them.
 HELD = 1e10  # The precision that holds a parameter at zero.
 
 _STEPS, _CLOSE = 50, 1e-4
@@ -158,14 +159,20 @@ class _Prior:
         precision = np.diag(np.r_[np.zeros(n), weak])
         precision[:n, :n] = objective.prior_information(fit.theta[None], fit.penalty[None])[0]
         pull = objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
-        return cls(np.r_[pull, 0 * weak], precision)
+        share = LOOSER**-2 if linear is None else 1.0
+        precision[:n, :n] *= share
+        return cls(np.r_[share * pull, 0 * weak], precision)
 
 
 @one_blas_thread()
 def unshrink(
     problem: Problem, fit: Fit, linear: Array | None = None, resamples: Iterable[Array] = ()
 ) -> Unshrunk:
-    """Fit the correction. Its covariance is the sampling design's, or that over `resamples`."""
+    """Fit the correction. Its covariance is the sampling design's, or that over `resamples`.
+
+    Where rows are scarce, `linear` marks the few columns that get a linear term, and the fit's
+    parameters keep their prior as it is.
+    """
     prior, sampling, rows = _Prior.of(problem, fit, linear), problem.sampling, problem.rows.merged()
     model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0
     numeric = not problem.family.classes

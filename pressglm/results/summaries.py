@@ -147,8 +147,9 @@ def of_bootstrap(model: Fitted[Bootstrap], alpha: float = 0.05) -> Summary:
         }
         tables.append(sections.terms_table(listed, stability, ""))
     caution = (
-        "Every refit is shrunk like the fit itself, so these intervals show how much the "
-        "estimates vary, and not their bias towards zero."
+        "Every refit is shrunk like the fit itself, so the refits show how much the estimates "
+        "vary, and not their bias. Each interval therefore spans the fit's own, and a fit without "
+        "intervals gets none."
     )
     notes = sections.reading_note(model.spec), caution
     return Summary("Bootstrap of a PRESS model", tuple(tables), notes)
