@@ -22,13 +22,13 @@ fits = {
 print(fits["Bayesian"].summary())
 
 # %%
-effects = pd.concat({name: fit.effects().set_index("variable") for name, fit in fits.items()})
-print(table(effects[["estimate", "std_error", "conf_low", "conf_high"]], "Risk differences"))
+new = {"tumor_size": [1, 4], "smoking": [0, 1]}
+risks = pd.concat({name: fit.get_prediction(new).summary_frame() for name, fit in fits.items()})
+print(table(risks, "Risks of two patients"))
 
-_, axes = plt.subplots(2, 2, figsize=(10, 7), sharey="row", layout="constrained")
-for (name, fit), (top, bottom) in zip(fits.items(), axes.T, strict=True):
-    fit.plot_states(ax=top).set_title(name)
-    fit.plot_effects("tumor_size", ax=bottom)
+_, axes = plt.subplots(2, figsize=(7.5, 7), layout="constrained")
+for (name, fit), ax in zip(fits.items(), axes, strict=True):
+    fit.plot_states(ax=ax).set_title(name)
 
 # %% [markdown]
 # ## How many states, and does the model reproduce the data?

@@ -28,11 +28,12 @@ print(summary_col([special, logit], ["PRESS", "logit"]))
 # %% [markdown]
 # ## In general, a coefficient is no log odds ratio
 #
-# With free states, it moves rows between states. Don't exponentiate it: `effects()` gives risk
-# differences and ratios.
+# With free states, it moves rows between states. Don't exponentiate it: `effects()` gives odds
+# ratios, risk differences and risk ratios.
 
 # %%
 res = press(formula, patients, J=3)
+print(table(res.effects(kind="odds")))
 print(table(res.effects("smoking", kind="ratio", at={"tumor_size": [1, 3, 5]})))
 
 # %% [markdown]

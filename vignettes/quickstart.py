@@ -14,8 +14,8 @@ res = press("died ~ tumor_size + smoking + age", patients, J=3)
 print(res.summary())
 
 # %% [markdown]
-# The coefficients say who belongs to which state. For the change in the risk of death, ask for
-# the effects.
+# The first table reads like logistic regression's. The coefficients further down say who belongs
+# to which state. For the change in the risk of death, ask for the effects.
 
 # %%
 print(res.effects().round(3).to_string())

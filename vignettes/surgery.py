@@ -15,8 +15,8 @@ print(res.summary())
 
 # %% [markdown]
 # Every patient is a mixture of a low-, a middle- and a high-risk state. With 70 deaths the states
-# themselves are loosely determined, as their intervals show. The risks that they add up to are
-# much firmer, so those are what to report.
+# themselves are loosely determined, as their intervals show, and hardly a patient is mainly in the
+# high-risk one. The effects are much firmer, so those are what to report.
 
 # %%
 print(table(res.effects(), "Risk differences"))

@@ -18,16 +18,15 @@ runs = 30 if os.environ.get("VIGNETTE_QUICK") else 500
 formula = "died ~ tumor_size + smoking + age"
 fits = [press(formula, datasets.simulate_surgery(470, seed), J=3) for seed in range(runs)]
 pvalues = {
-    "drop1": pd.DataFrame([fit.drop1()["pvalue"] for fit in fits]),
-    "Wald": pd.DataFrame([fit.wald_test_terms()["pvalue"] for fit in fits]),
+    "term": pd.DataFrame([fit.wald_test_terms()["pvalue"] for fit in fits]),
+    "effect": pd.DataFrame([fit.effects().set_index("variable")["pvalue"] for fit in fits]),
 }
 rates = pd.DataFrame({name: (p < 0.05).mean() for name, p in pvalues.items()})
 print(table(rates, "Share of runs that reject at 5%"))
 
 # %% [markdown]
-# Under the null a p-value should be uniform, which is the diagonal below. `drop1` follows it. The
-# Wald test lies under it: safe, but it gives away power, because the penalty has shrunk the
-# coefficients that it looks at.
+# Under the null a p-value should be uniform, which is the diagonal below. The test of the term asks
+# whether `age` matters in any way, and that of the effect whether its average slope is zero.
 
 # %%
 _, ax = plt.subplots(figsize=(4.5, 4.2), layout="constrained")

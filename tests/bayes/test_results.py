@@ -11,7 +11,7 @@ from helpers import words
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from pressglm import PressError, PressWarning, datasets, load, press_bayes
+from pressglm import PressError, PressWarning, datasets, load, press, press_bayes
 
 pytestmark = pytest.mark.slow
 
@@ -48,8 +48,7 @@ def test_every_figure_comes_from_the_draws(res, patients):
         res.get_prediction(new).summary_frame().iloc[0],
         [risk.mean(), risk.std(), *risk.quantile([0.025, 0.975])],
     )
-    change = res.predict(patients.assign(smoking=1)) - res.predict(patients.assign(smoking=0))
-    assert_allclose(res.effects("smoking").estimate, change.mean())
+    assert_allclose(res.effects().estimate, press(res.formula, patients, J=2).effects().estimate)
     low, mean, high = res.importance().iloc[0][["conf_low", "importance", "conf_high"]]
     assert low < mean < high and "R-hat" in str(res.summary())
 

@@ -136,8 +136,8 @@ def test_nothing_naive_is_reported_after_the_lasso(d, tmp_path):
     res = press("y ~ x + age + arm", d, J=3, l1=0.1)
     assert (res.params.loc["age"] == 0).all()
     assert res.bse.isna().equals(res.params == 0)
-    assert res.pvalues.isna().all(axis=None) and res.effects().pvalue.isna().all()
-    assert "P>|z|" not in str(res.summary()) and "Wald" not in str(res.summary())
+    assert res.pvalues.isna().all(axis=None) and res.state_table().conf_low.isna().all()
+    assert res.summary().tables[3].header == ("", "coef", "std err")
     assert_allclose(res.drop1().pvalue, press(res.formula, d, J=3).drop1().pvalue, atol=0.02)
     with pytest.raises(PressError, match="not valid after the lasso"):
         res.t_test("state1:x = 0")

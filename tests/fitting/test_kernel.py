@@ -58,6 +58,7 @@ def test_standard_errors_are_the_infinitesimal_jackknife(monkeypatch):
     assert_allclose(errors, np.sqrt((influence**2).sum(axis=1) * 60 / 59), rtol=0.005)
     res = res.update(cluster=None)
     assert "through the weighted means" in words(res.summary())
+    assert res.conf_int().isna().all(axis=None) and res.state_table().conf_low.isna().all()
 
 
 def test_the_smoother_is_eq_18(d):

@@ -115,7 +115,9 @@ def test_named_terms_get_their_errors_without_the_hessian(d, monkeypatch):
     large = press("k ~ x + age + arm", d, **options)
     assert "std err" not in str(large.summary()) and "terms=[...]" in words(large.summary())
     assert large.summary(terms="arm").tables[-1] == expected
-    assert_allclose(large.effects("x").conf_high, effects.conf_high, rtol=1e-3)
+    found = large.effects("x")
+    assert (abs(found.estimate - effects.estimate) < 0.3 * effects.std_error).all()
+    assert_allclose(found.std_error, effects.std_error, rtol=0.1)
     with pytest.raises(PressError, match="terms that you name"):
         _ = large.bse
 

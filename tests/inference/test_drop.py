@@ -56,9 +56,23 @@ def test_two_events_in_two_rows_are_no_more_surprising_than_they_are():
 )
 def test_a_slice_of_the_calibration_study(cell):
     """100 runs of five null terms: the bounds are about three Monte Carlo errors wide."""
-    found = calibration.study(cell, 100, n_jobs=1).mean()
-    assert 0.02 < found["drop1"] < 0.09
-    assert found["Wald"] < 0.08 and found["z"] < 0.08
-    assert found["effects"] > 0.9 and found["risks"] > 0.9
+    runs = calibration.study(cell, 100, n_jobs=1)
+    found, miss, se = runs.mean(), *(runs.filter(regex=f"^{n}").to_numpy() for n in ("miss", "se"))
+    assert 0.02 < found["terms"] < 0.09 and found["z"] < 0.08 and found["risks"] > 0.9
+    assert 0.91 < (abs(miss) < 1.96 * se).mean() < 0.99
+    assert (abs(miss.mean(axis=0)) < 0.4 * miss.std(axis=0)).all()
     if cell.truth == "press":
-        assert found["coefs"] > 0.88 and found["x2 drop1"] > 4 * found["x2 logistic"]
+        assert found["coefs"] > 0.88 and found["x2"] > 4 * found["x2 GLM"]
+
+
+def test_a_statistic_its_df_and_its_pvalue_belong_together(fitted):
+    for found in (fitted.drop1(), fitted.update(cov_type="robust").wald_test_terms()):
+        assert_allclose(stats.chi2.sf(found.statistic, found.df), found.pvalue, rtol=1e-6)
+    assert fitted.wald_test_terms().equals(fitted.drop1())
+
+
+def test_without_a_penalty_the_wald_test_is_statsmodels(d):
+    theirs = smf.logit("y ~ arm + x", d).fit(disp=0).wald_test_terms(scalar=True).table
+    assert_allclose(
+        logistic("y ~ arm + x", d).wald_test_terms().pvalue, theirs.pvalue[1:].astype(float)
+    )

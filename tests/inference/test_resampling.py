@@ -65,6 +65,7 @@ def test_bootstrap_is_the_same_on_any_number_of_cores(fitted, capsys):
     assert_allclose(one.draws, two.draws, atol=1e-6)
     assert "bootstrap" in capsys.readouterr().err
     assert one.importance().loc["tumor_size", ["rank", "share_first"]].tolist() == [1, 1]
+    assert (one.conf_int()[0] <= fitted.conf_int()[0]).all()
     assert "6 refits" in words(one.summary())
 
 

@@ -60,3 +60,5 @@ def test_two_patients_with_asthma_prove_nothing(surgery, options):
 def test_a_handful_of_clusters_give_no_errors(d):
     res = press("y ~ x", d, J=2, cluster="arm")
     assert res.bse.isna().all(axis=None) and "3 clusters are too few" in str(res.summary())
+    assert res.drop1().isna().all(axis=None) and res.effects().pvalue.isna().all()
+    assert "P>" not in str(res.summary()) and "Overall" not in str(res.summary())

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
+from truths import Treatment
 
 from pressglm import PressError, press
 
@@ -44,9 +45,43 @@ def test_coefficients_are_sorted_and_scaled(fitted, cohort):
     assert_allclose(ax.lines[2].get_xdata(), fitted.params.state3[order] * unit)
 
 
-def test_the_effect_curve_is_the_mean_prediction(fitted, cohort):
-    x, y = fitted.plot_effects("age", by="smoking").lines[1].get_xydata()[7]
-    assert_allclose(y, fitted.predict(cohort.query("smoking == 1").assign(age=x)).mean())
+def test_the_effect_curves_show_what_effects_says(fitted):
+    low, high = fitted.plot_effects("smoking").lines[0].get_ydata()
+    assert_allclose(high - low, fitted.effects("smoking").estimate)
+    x, y = fitted.plot_effects("tumor_size", at={"age": 60}).lines[0].get_xydata()[[7, 9]].T
+    step = fitted.effects(
+        "tumor_size", step={"tumor_size": x[1] - x[0]}, at={"age": 60, "tumor_size": x[0]}
+    )
+    assert_allclose(y[1] - y[0], step.estimate)
+
+
+def test_curves_by_a_predictor_are_adjusted():
+    study = Treatment(
+        "sicker rows get a treatment that helps",
+        2000,
+        -1,
+        -0.5,
+        (1.5, -0.5),
+        confounding=2,
+        covariates=2,
+    )
+    frame = study.draw(0)
+    res = press(study.formula, frame, J=2)
+    untreated, treated = (line.get_ydata() for line in res.plot_effects("x2", by="t").lines)
+    assert frame.groupby("t").y.mean().diff()[1] > 0.1
+    assert abs((treated - untreated).mean() - res.effects("t").estimate[0]) < 0.01
+
+
+def test_states_are_drawn_beside_their_rows(fitted):
+    ax, table = fitted.plot_states(), fitted.state_table().estimate
+    assert_allclose(ax.lines[0].get_ydata(), table[:, "observed"])
+    assert f"{table['state1', 'assigned']:,.0f} rows" in ax.get_xticklabels()[0].get_text()
+
+
+def test_roc_counts_the_weights_of_data(d):
+    res = press("y ~ x", d, J=2, weights="age")
+    expected = roc_auc_score(d.y, res.predict(), sample_weight=d.age)
+    assert f"{expected:.3f}" in res.plot_roc(d).get_legend().get_texts()[0].get_text()
 
 
 def test_roc_reports_the_auc_of_each_model(fitted, cohort):

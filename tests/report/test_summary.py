@@ -3,8 +3,12 @@ import io
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import words
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from helpers import logistic, words
+from numpy.testing import assert_allclose
 
 from pressglm import press
 from pressglm.fitting.problem import Search
@@ -24,12 +28,53 @@ def test_says_what_a_reader_needs(d):
         "chosen by marginal likelihood",
         "Converged: yes",
         "not log odds of the event",
-        "drop1 p",
         f"x {number(res.params.loc['x', 'state3'])} {number(res.bse.loc['x', 'state3'])}",
     ):
         assert phrase in text
     assert repr(res.summary()) == res.summary().as_text()
-    assert res.summary()._repr_html_().count("<table") == 4
+    assert res.summary()._repr_html_().count("<table") == 5
+
+
+def test_prints_what_the_methods_give(fitted):
+    facts, effects, states, _, terms = fitted.summary().tables
+    assert facts.rows[0][0] == "Overall" and "are related to died" in facts.rows[0][1]
+    odds = fitted.effects(kind="odds")
+    expected = np.log(odds[["estimate", "conf_low", "conf_high"]])
+    assert_allclose(np.array(effects.rows)[:, [1, 5, 6]].astype(float), expected, atol=6e-4)
+    assert [row[-1] for row in terms.rows] == [
+        pvalue(fitted.drop1().pvalue[row[0]]) for row in terms.rows
+    ]
+    assert states.header[-2:] == ("assigned", "observed")
+
+
+@pytest.mark.parametrize(("response", "family"), [("y", None), ("k", None), ("x", "gaussian")])
+def test_assigned_rows_are_those_of_the_likeliest_state(d, response, family):
+    res = press(f"{response} ~ age + v", d.assign(v=d.x + np.sin(d.age)), J=3, family=family)
+    found, state = res.state_table().estimate.unstack(), res.predict(kind="states").idxmax(axis=1)
+    outcomes = pd.get_dummies(d.k) if response == "k" else d[[response]]
+    assert found.assigned[found.assigned > 0].to_dict() == state.value_counts().to_dict()
+    assert_allclose(found.filter(like="observed").dropna(), outcomes.groupby(state).mean())
+
+
+def test_says_so_when_there_is_no_signal(d):
+    summary = press("y ~ x + age", d.assign(y=np.random.default_rng(0).permutation(d.y))).summary()
+    assert (
+        summary.alerts[0].startswith("No evidence") and "no signal" in summary.tables[0].rows[0][1]
+    )
+
+
+def test_the_overall_test_is_raos_in_the_logistic_case(d):
+    null = smf.glm("y ~ 1", d, family=sm.families.Binomial()).fit()
+    rao = null.score_test(exog_extra=d[["age", "site"]].to_numpy())[0][0]
+    assert f"chi2 = {rao:.2f} on 2 df" in words(logistic("y ~ age + site", d).summary())
+
+
+def test_two_states_print_b_once(d):
+    assert [row[0] for row in press("y ~ x", d, J=2).summary().tables[3].rows] == [
+        "state2",
+        "  Intercept",
+        "  x",
+    ]
 
 
 @pytest.mark.parametrize("response", ["y", "k", "C(site)"])

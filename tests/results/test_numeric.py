@@ -55,6 +55,8 @@ def test_the_responses_units_do_not_matter(d):
 def test_ties_do_not_collapse_a_state(d):
     res = press("v ~ x", d.assign(v=np.maximum(d.x + np.sin(d.age), 0)), J=3, family="gaussian")
     assert res.converged and res.state_table().xs("sd", level="quantity").estimate.min() > 0.01
+    few = press("x ~ age", d[:12], J=4, family="gaussian")
+    assert few.state_table().xs("sd", level="quantity").conf_low.min() > 0
 
 
 @families

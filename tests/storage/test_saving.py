@@ -158,6 +158,16 @@ def test_a_fuzzed_file_is_refused_by_name_or_works(saved, source):
     assert refused > 250
 
 
+def test_the_outcome_of_a_small_state_is_not_saved(d, tmp_path):
+    res = press("y ~ I(x > 2)", d.assign(y=d.x > 2), J=2)
+    res.save(tmp_path / "model")
+    assert res.state_table().estimate["state2"][["assigned", "observed"]].tolist() == [
+        (d.x > 2).sum(),
+        1,
+    ]
+    assert np.isnan(load(tmp_path / "model").state_table().estimate["state2", "observed"])
+
+
 def test_the_file_is_strict_json_with_the_documented_fields(saved):
     def refuse(constant):
         raise AssertionError(constant)
