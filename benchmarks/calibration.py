@@ -57,6 +57,16 @@ CELLS = [
     Treatment("confounded, no effect", 600, -1.2, 0, confounding=1),
     Treatment("confounded, 4% events", 1000, -4.2, 0.9, confounding=1),
     Treatment("confounded through a square, no effect", 1000, -1, 0, confounding=1, bend=True),
+    Treatment(
+        "30 confounders among 90, no effect",
+        400,
+        0,
+        0,
+        (1.2, 0),
+        1.2,
+        covariates=90,
+        confounders=30,
+    ),
     Treatment("subgroups, no effect in one", 1000, -1.2, 0, other=1),
     Treatment("subgroups, no effect in either", 1000, -1.2, 0, other=0),
 ]

@@ -130,7 +130,8 @@ class Treatment:
     """A study of the risk difference of a treatment `t`, fitted with all defaults.
 
     `effect` is its log odds ratio, and `other` that in the half of the rows with `g` = 1, if there
-    are subgroups. The log odds of treatment are `confounding` times x1, or with `bend` its square.
+    are subgroups. The log odds of treatment are `confounding` times the scaled sum of the first
+    `confounders` covariates, or with `bend` its square.
     """
 
     name: str
@@ -142,6 +143,7 @@ class Treatment:
     bend: bool = False
     other: float | None = None
     covariates: int = 10
+    confounders: int = 1
 
     @property
     def formula(self):
@@ -164,7 +166,8 @@ class Treatment:
         return (self.risks(frame.assign(t=1)) - self.risks(frame.assign(t=0))).mean()
 
     def _driver(self, frame):
-        return frame.x1**2 - 1 if self.bend else frame.x1
+        total = frame.iloc[:, : self.confounders].sum(axis=1) / np.sqrt(self.confounders)
+        return total**2 - 1 if self.bend else total
 
 
 def large_study(n, seed=0):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag, orth
 
 from pressglm import limits
 from pressglm.arrays import Array
@@ -14,7 +15,6 @@ from pressglm.inference.unshrunk import HELD, Groups, Unshrunk, unshrink
 from pressglm.model.categorical import Categorical
 
 _ROWS_PER_COLUMN = 5
-_RELATED = 4.0  # A correlation of this many standard errors.
 _MOST_WORK = 3e11  # Rows times parameters squared: some seconds.
 
 
@@ -80,7 +80,7 @@ class Correction:
         precision = np.r_[fit.precision, np.full(extra, HELD)]
         fit = replace(fit, mixture=wider, theta=theta, precision=precision)
         rows = groups.widened(problem.rows.in_memory("by="), member)
-        linear = np.r_[self._linear(own), np.ones(extra, dtype=bool)] if self.is_crowded else None
+        linear = block_diag(self._linear(own), np.eye(extra)) if self.is_crowded else None
         return replace(self._fitted(replace(problem, rows=rows), fit, linear), groups=groups)
 
     @property
@@ -88,20 +88,26 @@ class Correction:
         return max(len(self.problem.family.classes) - 1, 1) * self.problem.rows.n_columns
 
     def _linear(self, own: Array) -> Array:
-        """In a crowded fit, the columns with a linear term: `own`, and those related to them."""
-        rows, columns = self.problem.rows, self.problem.columns
-        cross, squares = rows.total(
-            lambda b: (
-                b.x.gather(b.x.columns(own).dense().T * b.weight),
-                b.x.column_squares(b.weight),
-            )
-        )
-        closeness = (np.abs(cross) / np.sqrt(np.outer(squares[own], squares) + 1e-300)).max(axis=0)
-        size = self.problem.sampling.size
-        nearest = np.argsort(-closeness, kind="stable")[: int(size / _ROWS_PER_COLUMN)]
-        linear = columns.is_intercept.copy()
-        linear[own] = linear[nearest[closeness[nearest] > _RELATED / np.sqrt(size)]] = True
-        return linear
+        """In a crowded fit, the directions with a linear term, as a basis (p, r).
+
+        They are the intercept, the columns `own`, and the regression of those on all the others.
+        What is left of the variable then has nothing in common with the columns that stay shrunk.
+        """
+        plain = np.eye(len(self._decorrelating))[
+            :, np.r_[np.flatnonzero(self.problem.columns.is_intercept), own]
+        ]
+        others = self._decorrelating[:, own].copy()
+        others[own] = 0
+        return orth(np.hstack([plain, others / (np.linalg.norm(others, axis=0) + 1e-300)]), 1e-6)
+
+    @cached_property
+    def _decorrelating(self) -> Array:
+        """The inverse Gram matrix, under a ridge that leaves half the degrees of freedom."""
+        rows, room = self.problem.rows, self.problem.sampling.size / 2
+        values, axes = np.linalg.eigh(rows.total(lambda block: (block.x.gram(block.weight),))[0])
+        ridges = np.geomspace(1e-2, 1e7, 100)
+        ridge = ridges[np.argmax((values / (values + ridges[:, None])).sum(axis=1) <= room)]
+        return (axes / (values + ridge)) @ axes.T
 
     def _fitted(self, problem: Problem, fit: Fit, linear: Array | None) -> Unshrunk:
         if not fit.converged:

@@ -33,6 +33,7 @@ _NUISANCE_PRIOR = 0.01
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
 _BACKUP_SHARE = 0.01
 _SETTLED = 1e-12  # No refit would change what a reader concludes.
+_COSTLY = 1e7  # Rows times parameters squared, past which such a refit is skipped.
 _BATCH_CELLS = 4_000_000
 
 
@@ -80,7 +81,9 @@ def score_tests(
     deflation = np.sqrt(max(1 - overfit, 0.0))
     backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, terms)
-    pending = np.flatnonzero(~(backups[:, 2] < _SETTLED))
+    costly = objective.rows.n_rows * mixture.n_params**2 > _COSTLY
+    is_part = np.array([len(term) < columns.is_slope.sum() for term in terms], dtype=bool)
+    pending = np.flatnonzero(~(costly & is_part & (backups[:, 2] < _SETTLED)))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
     for start in range(0, len(pending), step):
         batch = pending[start : start + step]

@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from pressglm.arrays import Array, contrasts
+from pressglm.arrays import Array, contrasts, diagonal
 from pressglm.errors import PressError
 from pressglm.inference.covariance import covariance_times
 from pressglm.inference.population import Comparison, Population, comparisons
@@ -62,7 +62,9 @@ def covariance(model: Unshrunk, measured: Sequence[Measured]) -> Array:
         return np.full((len(noise), m, m), np.nan)
     rows = np.array([each.jacobian for each in measured]).swapaxes(0, 1)
     half = covariance_times(rows.reshape(-1, rows.shape[2]), model.covariance).reshape(rows.shape)
-    return half @ rows.swapaxes(1, 2) + noise[:, :, None] * np.eye(m)
+    joint = half @ rows.swapaxes(1, 2)
+    diagonal(joint)[:] += noise
+    return joint
 
 
 def errors(joint: Array) -> Array:
@@ -72,11 +74,12 @@ def errors(joint: Array) -> Array:
 
 
 def equality_pvalues(measured: Sequence[Measured], joint: Array) -> Array:
-    """For each of the q numbers, Wald's test that all m measures are equal."""
-    basis, found = contrasts(len(measured)), np.full(len(joint), np.nan)
+    """For each of the q numbers, Wald's test that all the measures which exist are equal."""
+    found = np.full(len(joint), np.nan)
     for k, values in enumerate(np.array([each.value for each in measured]).T):
-        if basis.size and np.isfinite(joint[k]).all():
-            variance, axes = np.linalg.eigh(basis.T @ joint[k] @ basis)
+        if len(known := np.flatnonzero(np.isfinite(joint[k].diagonal()))) > 1:
+            basis, values = contrasts(len(known)), values[known]
+            variance, axes = np.linalg.eigh(basis.T @ joint[k][np.ix_(known, known)] @ basis)
             if variance[0] > 1e-12 * variance[-1] > 0:
                 statistic = ((values @ basis @ axes) ** 2 / variance).sum()
                 found[k] = special.chdtrc(len(variance), statistic)
@@ -119,7 +122,11 @@ def level(model: Unshrunk, rows: Population) -> Measured:
 
 def effect(model: Unshrunk, comparison: Comparison, rows: Population, kind: str) -> Measured:
     """A difference, or the log of a ratio or of an odds ratio."""
-    family, (high, low, distance) = model.fit.mixture.family, comparison.sides(rows)
+    family, rows = model.fit.mixture.family, comparison.movable(rows)
+    if rows.group < 0 or not len(rows.weight):
+        none = np.full(len(outputs(family, kind)), np.nan)
+        return Measured(none, np.zeros((len(none), np.asarray(model.params).size)), none)
+    high, low, distance = comparison.sides(rows)
     parts, gradient = [], np.zeros(())
     for (cut, above), (_, below) in zip(high.blocks(), low.blocks(), strict=True):
         sides = model.local(above, rows.group), model.local(below, rows.group)

@@ -78,7 +78,9 @@ class Population:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A variable at `high` against `low`; its own value plus `step` against that; or its slope.
+    """A variable at `high` against `low`; two values a `step` apart; or its slope.
+
+    A step lies around each row's own value, but where it can, between `low` and `high`.
 
     A slope is a central difference. Each row's nudge is a small part of the variable's `sd`, or
     of its own size down to `least` where that is smaller, as a logarithm needs.
@@ -106,11 +108,21 @@ class Comparison:
             return rows.at(name, self.high), rows.at(name, self.low), None
         own = np.asarray(rows.data[name], dtype=float)
         if self.step:
-            return rows.setting(name, own + self.step), rows, None
+            size = abs(self.step)
+            start = np.minimum(own - size / 2, np.maximum(own, self.high) - size)
+            start = np.maximum(start, np.minimum(own, self.low))
+            above, below = (start + size, start) if self.step > 0 else (start, start + size)
+            return rows.setting(name, above), rows.setting(name, below), None
         nudge = np.maximum(_NUDGE * np.clip(np.abs(own), self.least, self.sd), np.spacing(abs(own)))
         above, below = own + nudge, own - nudge
-        distance = np.nan_to_num(above - below, nan=1.0)
-        return rows.setting(name, above), rows.setting(name, below), distance
+        return rows.setting(name, above), rows.setting(name, below), above - below
+
+    def movable(self, rows: Population) -> Population:
+        """A slope or a step is over the rows that have a value, as under `fillna` some may not."""
+        if not (self.sd or self.step):
+            return rows
+        known = ~np.isnan(np.asarray(rows.data[self.variable]))
+        return rows if known.all() else rows.where(np.flatnonzero(known))
 
 
 def comparisons(rows: Population, name: str, step: float | str | None = None) -> list[Comparison]:
@@ -130,7 +142,7 @@ def comparisons(rows: Population, name: str, step: float | str | None = None) ->
         iqr = np.diff(rows.quantiles(name, [0.25, 0.75]))[0]
         if not (size := {"sd": sd, "iqr": iqr}[step] if isinstance(step, str) else step):
             raise PressError(f"The step of {name} is 0. Give one, as in step={{{name!r}: 1}}.")
-        return [Comparison(name, step=float(size))]
+        return [Comparison(name, known.max(), known.min(), float(size))]
     sd = sd if np.ptp(known) else float(abs(known[0])) or 1.0
     positive = known.min() >= 0 and known.any()
     least = float(np.clip(known[known > 0].min(), 1e-6 * sd, sd)) if positive else sd
@@ -158,11 +170,22 @@ def levels_of(rows: Population, name: str) -> tuple[Level, ...] | None:
             return factor.compared
     column = rows.data[name]
     if isinstance(column, Coded):
-        return column.observed().levels
+        levels = column.observed().levels
+        for factor in (rows.design.factors[i] for i in rows.design.factors_of[name]):
+            if (
+                factor.compared
+                and factor.levels
+                and set(factor.expression.columns.values()) == {name}
+            ):
+                each = replace(column.recoded(levels), codes=np.arange(len(levels)))
+                leads = factor.values({name: each}) == factor.levels.index(factor.compared[0])
+                return tuple(levels[i] for i in np.argsort(~leads, kind="stable"))
+        return levels
     if not isinstance(column, np.ndarray) or not len(known := column[~np.isnan(column)]):
         return None
     low, high = float(known.min()), float(known.max())
-    return (low, high) if low < high and ((known == low) | (known == high)).all() else None
+    two = low < high and ((known == low) | (known == high)).all()
+    return (low, high) if two and (len(known) > 5 or high - low == 1) else None
 
 
 def _between_quantiles(rows: Population, name: str) -> list[Comparison]:

@@ -18,9 +18,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from pressglm import limits
-from pressglm.arrays import Array, contrasts, inverse, pairs
+from pressglm.arrays import Array, contrasts, diagonal, inverse, pairs
 from pressglm.fitting.newton import damped_step
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.covariance import Covariance
@@ -30,7 +31,7 @@ from pressglm.parallel import one_blas_thread
 
 LINEAR_SD = 2.5
 LOOSER = 3.0  # In sds. Shrunken bends would leave some confounding that runs through them.
-HELD = 1e10  # The precision that holds a parameter at zero.
+HELD = 1e8  # The precision that holds a parameter at zero.
 
 _STEPS, _CLOSE = 50, 1e-4
 _LEAST_DISPERSION = 1e-9
@@ -154,14 +155,16 @@ class _Prior:
         objective, n = Objective(fit.mixture, problem.rows), len(fit.theta)
         k = len(problem.family.classes)
         # A difference of two classes' logits is sqrt(2) times a contrast.
-        weak = np.full(fit.mixture.n_columns, (2 if k else 1) / LINEAR_SD**2)
-        weak = np.tile(weak if linear is None else np.where(linear, weak, HELD), max(k - 1, 1))
-        precision = np.diag(np.r_[np.zeros(n), weak])
-        precision[:n, :n] = objective.prior_information(fit.theta[None], fit.penalty[None])[0]
-        pull = objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
+        weak, p = (2 if k else 1) / LINEAR_SD**2, fit.mixture.n_columns
+        free = np.eye(p) if linear is None else linear @ linear.T
+        each = weak * free + HELD * (np.eye(p) - free)
         share = LOOSER**-2 if linear is None else 1.0
-        precision[:n, :n] *= share
-        return cls(np.r_[share * pull, 0 * weak], precision)
+        own = share * objective.prior_information(fit.theta[None], fit.penalty[None])[0]
+        # A state's sd does not move the mean, and may have no prior to hold it.
+        diagonal(own)[fit.mixture.states.at] += 1e-9
+        precision = block_diag(own, *[each] * max(k - 1, 1))
+        pull = share * objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
+        return cls(np.pad(pull, (0, len(precision) - n)), precision)
 
 
 @one_blas_thread()
@@ -170,8 +173,8 @@ def unshrink(
 ) -> Unshrunk:
     """Fit the correction. Its covariance is the sampling design's, or that over `resamples`.
 
-    Where rows are scarce, `linear` marks the few columns that get a linear term, and the fit's
-    parameters keep their prior as it is.
+    Where rows are scarce, `linear` (p, r) is an orthonormal basis of the few directions that get
+    linear terms, and the fit's parameters keep their prior as it is.
     """
     prior, sampling, rows = _Prior.of(problem, fit, linear), problem.sampling, problem.rows.merged()
     model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0

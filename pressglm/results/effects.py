@@ -124,6 +124,8 @@ def curves(
         )
     tables = []
     for (part, labels), setting in product(zip(parts, groups.labels, strict=True), settings):
+        if part.group < 0:
+            continue
         fixed = _set(part, setting)
         found = [measure.level(reader, fixed.at(variable, value)) for value in values]
         mean = np.array([each.value for each in found]) + family.origin
@@ -134,6 +136,8 @@ def curves(
             curve = ", ".join([output, *about] if len(family.outputs) > 1 else about)
             ends = {"estimate": mean[:, k], "low": low[:, k], "high": high[:, k]}
             tables.append(pd.DataFrame({"x": list(values), "curve": curve, **ends}))
+    if not tables:
+        raise PressError(f"{variable} is constant or repeats other terms, so it has no curve.")
     return Curves(pd.concat(tables), joined)
 
 

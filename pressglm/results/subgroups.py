@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.errors import PressError, warn
+from pressglm.errors import PressError, listing, warn
 from pressglm.fitting.estimate import estimate
 from pressglm.formula.cohort import Cohort, read_cohort
-from pressglm.formula.columns import Table, as_levels
+from pressglm.formula.columns import Table, as_levels, as_series
 from pressglm.formula.selection import aligned, read_clusters
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.optimum import Optimum
@@ -33,7 +34,7 @@ def cohort_of(model: Model, data: object) -> Cohort:
     spec, table, held = model.spec, Table(data), model.held
     weights: Any = spec.weights if spec.weights and spec.weights in table else None
     if spec.weighted and weights is None:
-        if held and (places := _places(table, held.table)) is not None:
+        if held and (places := _places(table, held.table, list(spec.design.variables))) is not None:
             weights = aligned("weights", held.request.weights, held.table).to_numpy()[places]
         else:
             lacks = f"has no column {spec.weights!r}" if spec.weights else "does not carry them"
@@ -62,25 +63,26 @@ class Subgroups:
     def split(self, rows: Population, numbers: Sequence[int]) -> Iterator[Population]:
         """Each group's rows, marked with the number that a model has for the group."""
         for i, number in enumerate(numbers):
-            yield (
-                replace(rows.where(np.flatnonzero(self.member == i)), group=number)
-                if self.names
-                else rows
-            )
+            own = rows.where(np.flatnonzero(self.member == i)) if self.names else rows
+            yield replace(own, group=number)
 
 
 def unshrunk_for(
     model: Model, variable: str, cohort: Cohort, groups: Subgroups
 ) -> tuple[Unshrunk, list[int]]:
-    """The model to read a variable's effects from, and its number for each of the `groups`."""
+    """The model to read a variable's effects from, and its number for each of the `groups`.
+
+    The number is -1 where the data say nothing of the effect, because the variable does not vary.
+    """
     design, none = model.spec.design, [0] * len(groups.labels)
     by, own = [name for name in groups.names if name != variable], design.columns_of(variable)
-    if model.spec.options.hidden:
-        return Unshrunk(model.fit), none
-    if not by or not len(own):
+    if model.spec.options.hidden and not all(name in design.variables for name in by):
+        raise PressError("A neural map tells subgroups apart only if by= names its predictors.")
+    if model.spec.options.hidden or not len(own):
+        return Unshrunk(model.fit), none if len(own) else [-1] * len(none)
+    if not by:
         return _common(model, own, cohort), none
-    known = model.held is not None and all(name in model.held.table for name in by)
-    study = model.held if known else cohort.with_outcomes()
+    study = model.held if _knows(model, cohort, by) else cohort.with_outcomes()
     analysis = None if study is None else _analysis(model, study)
     if study is None or analysis is None or not analysis.correction.is_affordable:
         if any({variable, *by} <= names for names in design.variables_of):
@@ -99,32 +101,48 @@ def unshrunk_for(
     wanted = [repr({name: labels[name] for name in by}) for labels in groups.labels]
     if unseen := [key for key in wanted if key not in number]:
         raise PressError(f"No row with a known response is in the subgroup {unseen[0]}.")
+    values = as_series(study.column(variable))
+    varies = values.groupby(seen.member).nunique().to_numpy() > 1
+    if varies.mean() < 0.5:
+        raise PressError(
+            f"{variable} takes one value in {(~varies).sum():,} of the {len(varies):,} subgroups "
+            f"of {listing(by)}. Make fewer and larger groups, as pd.qcut does."
+        )
     varying = alone if len(alone := design.columns_of(variable, alone=True)) else own
     found = analysis.correction.grouped(own, varying, seen.member, len(seen.labels))
-    return found, [number[key] for key in wanted]
+    return found, [number[key] if varies[number[key]] else -1 for key in wanted]
+
+
+def _knows(model: Model, cohort: Cohort, by: Sequence[str]) -> bool:
+    """Whether the fit's own rows have these columns, and the cohort has not recoded them."""
+    if (held := model.held) is None or not all(name in held.table for name in by):
+        return False
+    if cohort.table is held.table:
+        return True
+    predictors = list(model.spec.design.variables)
+    own = _places(cohort.table, held.table, predictors) is not None
+    return not own or _places(cohort.table, held.table, by) is not None
 
 
 def _common(model: Model, own: Array, cohort: Cohort) -> Unshrunk:
     """A file of format 1 holds no correction, nor does one that would need one a variable."""
     if (kept := model.inference.unshrunk) is not None:
         return kept
-    census, study = model.spec.census, cohort.with_outcomes()
-    if model.cohort is not None:
-        study = model.cohort
-    elif study and not np.isclose(study.weight.sum(), census.nobs):
-        study = None
-    if study and (analysis := _analysis(model, study, everything=model.cohort is not None)):
+    if model.cohort is not None and (analysis := _analysis(model, model.cohort, everything=True)):
         return analysis.serving(own)
-    if isinstance(model.inference, Optimum):
-        found = one_step(model.fit, model.inference.findings.covariance)
-    else:
-        draws = model.inference.thetas
-        found = Unshrunk(model.fit, 0 * model.fit.theta, np.cov(draws.T))
+    study, fit = cohort.with_outcomes(), model.fit
+    whole = study and np.isclose(study.weight.sum(), model.spec.census.nobs)
+    if study and whole and (analysis := _analysis(model, study)):
+        (loss,) = analysis.problem.rows.total(partial(fit.mixture.loss, fit.theta[None], order=0))
+        if not abs(loss[0] - fit.loss) > 1e-5 * abs(fit.loss):  # A posterior's is NaN.
+            return analysis.serving(own)
     warn(
-        "This file holds no correction for the shrinkage of its effects, so they are approximate. "
-        "Pass the rows of the fit, with their response, as data=."
+        "This file holds no correction for shrinkage, so these effects may be too near zero. Pass "
+        "the rows of the fit, with their response, as data=. If you did, fit the model again."
     )
-    return found
+    if isinstance(model.inference, Optimum):
+        return one_step(fit, model.inference.findings.covariance)
+    return Unshrunk(fit, 0 * fit.theta, np.cov(model.inference.thetas.T))
 
 
 def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis | None:
@@ -150,15 +168,12 @@ def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis
     return Analysis(problem, fit, spec.options)
 
 
-def _places(table: Table, whole: Table) -> Array | None:
-    """Where a table's rows stand in another, if their labels and values show them to be its own."""
-    part, frame = table.frame, whole.frame
-    if part.index.equals(frame.index):
-        places = np.arange(len(part))
-    elif (
-        not frame.index.is_unique
-        or (places := frame.index.get_indexer(part.index)).min(initial=0) < 0
-    ):
+def _places(table: Table, whole: Table, names: Sequence[str]) -> Array | None:
+    """Where a table's rows stand in another, if their labels and some columns show them there."""
+    own, index = table.frame.index, whole.frame.index
+    if own.equals(index):
+        places = np.arange(len(own))
+    elif not index.is_unique or (places := index.get_indexer(own)).min(initial=0) < 0:
         return None
-    names = part.columns.intersection(frame.columns)
-    return places if part[names].equals(frame[names].iloc[places]) else None
+    same = all(table.series(n).equals(whole.series(n).iloc[places]) for n in names)
+    return places if same else None

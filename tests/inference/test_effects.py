@@ -131,11 +131,12 @@ def test_odds_of_three_classes_equal_statsmodels(d):
 
 
 @pytest.mark.parametrize("step", ["sd", "iqr", {"age": -5}])
-def test_a_step_moves_each_row_from_its_own_value(d, step):
+def test_a_step_lies_around_each_row_and_inside_the_data(d, step):
     res, glm = logistic("y ~ x + age", d), smf.logit("y ~ x + age", d).fit(disp=0)
     iqr = np.diff(np.quantile(d.age, [0.25, 0.75], method="inverted_cdf"))[0]
     size = {"sd": d.age.std(ddof=0), "iqr": iqr}.get(str(step), -5)
-    above, below = glm.predict(d.assign(age=d.age + size)).mean(), glm.predict().mean()
+    middle = d.age.clip(d.age.min() + abs(size) / 2, d.age.max() - abs(size) / 2)
+    above, below = (glm.predict(d.assign(age=middle + s * size / 2)).mean() for s in (1, -1))
     assert_allclose(res.effects("age", step=step).estimate, above - below, rtol=1e-6)
     assert_allclose(res.effects("age", step=step, kind="ratio").estimate, above / below)
 
@@ -192,6 +193,27 @@ def test_data_carries_counts_and_weights(d, tmp_path):
     assert_allclose(by_position.effects(data=d[50:]).estimate, res.effects(data=d[50:]).estimate)
     with pytest.warns(PressWarning, match="no column 'w', so each of its rows counts once"):
         assert abs(res.effects(data=d[["x"]] + 1e-9).estimate[0] - res.effects().estimate[0]) > 0.01
+
+
+def test_a_filled_variable_keeps_its_slope_and_its_reference(d):
+    d = d.assign(x=d.x.mask(d.index % 2 == 0), arm=d.arm.mask(d.index < 20))
+    found = logistic("y ~ x.fillna(0) + relevel(arm.fillna('none'), 'c')", d).effects(kind="odds")
+    filled = d.fillna({"x": 0, "arm": "none"})
+    glm = smf.logit("y ~ x + C(arm, Treatment('c'))", filled).fit(disp=0).params
+    assert found.contrast.tolist() == ["per unit", "a / c", "b / c"]
+    assert_allclose(np.log(found.estimate), glm.iloc[[4, 1, 2]], rtol=1e-5)
+
+
+def test_what_the_data_cannot_tell_is_nan(d):
+    d["t"] = (d.x > 0) | (d.arm == "a")
+    res = press("y ~ t + age + copy", d.assign(copy=2 * d.age), J=2)
+    found = res.effects("t", by="arm")
+    assert (
+        found.estimate.isna().tolist() == [True, False, False] and found.p_interaction.notna().all()
+    )
+    assert res.effects("copy").estimate.isna().all()
+    with pytest.raises(PressError, match="one value in 200 of the 200 subgroups"):
+        res.effects("t", by="x")
 
 
 def test_a_ratio_near_one_keeps_its_digits(d):

@@ -137,17 +137,30 @@ def test_a_saved_model_takes_its_subgroups_from_data(tmp_path):
 
 
 def test_a_crowded_fit_gives_each_variable_its_own_model(tmp_path):
-    cell = Treatment("crowded", 300, -1, 1.0, confounding=1, covariates=100)
+    cell = Treatment("crowded", 400, 0, 0, (1.2, 0), 1.2, covariates=90, confounders=30)
     frame = cell.draw(0)
     res = press(cell.formula, frame, J=2)
-    expected, se = Peer("y ~ t + x1 + x2", frame).effect("t", False)
+    expected, se = Peer(cell.formula, frame).effect("t", False)
     assert abs(res.effects("t").estimate[0] - expected) < 0.5 * se
     res.save(tmp_path / "model")
     assert_allclose(
         load(tmp_path / "model").effects("t", data=frame).estimate, res.effects("t").estimate
     )
-    with pytest.warns(PressWarning, match="Pass the rows of the fit"):
-        load(tmp_path / "model").effects("t", data=frame[:50])
+    for other in (frame[:50], frame.assign(y=frame.y.to_numpy()[::-1])):
+        with pytest.warns(PressWarning, match="Pass the rows of the fit"):
+            load(tmp_path / "model").effects("t", data=other)
+
+
+def test_a_recoded_subgroup_is_not_taken_for_the_fits_own():
+    frame = SUBGROUPS.draw(0)
+    res, other = press("y ~ t + x1", frame, J=2), (frame.x2 > 0) * 1
+    same, new = (res.effects("t", by=n, data=frame.assign(**{n: other})) for n in ("g", "h"))
+    assert_allclose(same.estimate, new.estimate)
+
+
+def test_one_gaussian_state_gives_the_effects_of_ols(d):
+    found = press("x ~ y + age", d, J=1, family="gaussian").effects("y").iloc[0]
+    assert_near(found, *Peer("y ~ t + age", d.assign(t=d.y, y=d.x), "gaussian").effect("t", False))
 
 
 def test_a_file_of_format_1_keeps_its_reference_and_says_what_it_lacks():

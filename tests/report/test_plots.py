@@ -50,7 +50,7 @@ def test_the_effect_curves_show_what_effects_says(fitted):
     assert_allclose(high - low, fitted.effects("smoking").estimate)
     x, y = fitted.plot_effects("tumor_size", at={"age": 60}).lines[0].get_xydata()[[7, 9]].T
     step = fitted.effects(
-        "tumor_size", step={"tumor_size": x[1] - x[0]}, at={"age": 60, "tumor_size": x[0]}
+        "tumor_size", step={"tumor_size": x[1] - x[0]}, at={"age": 60, "tumor_size": x.mean()}
     )
     assert_allclose(y[1] - y[0], step.estimate)
 
