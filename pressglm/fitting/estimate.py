@@ -14,6 +14,7 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, require
 from pressglm.fitting.crossval import fit_elastic
+from pressglm.fitting.growth import Growth, can_grow
 from pressglm.fitting.options import Options, is_number, is_word
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.search import (
@@ -24,7 +25,7 @@ from pressglm.fitting.search import (
     fit_unpenalized,
 )
 from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states
-from pressglm.fitting.tall import fit_tall, is_tall
+from pressglm.fitting.tall import is_tall, on_all_rows, search_size
 from pressglm.fitting.wide import fit_wide
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical, FixedCategorical
 from pressglm.model.numeric import NumericFamily
@@ -84,32 +85,41 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
     sloped = n_states > 1 and bool(problem.columns.is_slope.any())
     if options.elastic and not options.unpenalized and sloped:
         return fit_elastic(problem, n_states, options.l1 or 0.0, options.l2 or 0.0)
-    tunes = is_word(options.prior_scale, "auto") and not options.unpenalized and sloped
-    given = float(options.prior_scale if is_number(options.prior_scale) else 1)
-    scale = None if options.unpenalized else given
-    if objective.mixture.n_params > limits.NEWTON_PARAMETERS and scale is not None:
-        return fit_wide(problem, n_states, None if tunes else scale)
+    if options.unpenalized:
+        what, size = "The number of parameters without a penalty", objective.mixture.n_params
+        limits.check(size, limits.HESSIAN_PARAMETERS, what, "Use the default penalty.")
+        if not is_tall(objective):
+            return fit_unpenalized(problem, n_states)
+        # A subsample may be separable where the whole is not, so a prior leads the way.
+        near = _fit_under_prior(problem, n_states, 1.0)
+        fit = finish(objective, objective.free(near.theta), 0 * near.precision, None, near.search)
+        return checked_for_flatness(objective, fit)
+    scale = _given_scale(options) or (None if sloped else 1.0)
+    if objective.mixture.n_params > limits.NEWTON_PARAMETERS:
+        return fit_wide(problem, n_states, scale)
+    return _fit_under_prior(problem, n_states, scale)
 
-    def fit_small(part: Problem) -> Fit:
-        if scale is None:
-            return fit_unpenalized(part, n_states)
-        return fit_chosen_scale(part, n_states) if tunes else fit_given_scale(part, n_states, scale)
 
-    if scale is None:
-        limits.check(
-            objective.mixture.n_params,
-            limits.HESSIAN_PARAMETERS,
-            "The number of parameters without a penalty",
-            "Use the default penalty.",
-        )
-    if not is_tall(objective):
-        return fit_small(problem)
-    if scale is not None:
-        return fit_tall(problem, n_states, fit_small, tunes)
-    # A subsample may be separable where the whole is not, so a prior leads the way.
-    near = fit_tall(problem, n_states, lambda part: fit_given_scale(part, n_states, 1.0), False)
-    fit = finish(objective, objective.free(near.theta), 0 * near.precision, None, near.search)
-    return checked_for_flatness(objective, fit)
+def _fit_under_prior(problem: Problem, n_states: int, scale: float | None) -> Fit:
+    """With the prior's sd `scale`, or with None the one that the evidence favours."""
+    if can_grow(problem):
+        return Growth(problem, scale).fit(n_states)
+    objective = problem.objective(n_states)
+    some = (
+        problem.subsample(search_size(objective.mixture.n_params))
+        if is_tall(objective)
+        else problem
+    )
+    fit = (
+        fit_chosen_scale(some, n_states)
+        if scale is None
+        else fit_given_scale(some, n_states, scale)
+    )
+    return fit if some is problem else on_all_rows(problem, some, fit, scale is None)
+
+
+def _given_scale(options: Options) -> float | None:
+    return float(options.prior_scale) if is_number(options.prior_scale) else None
 
 
 def _fit_network(problem: Problem, options: Options) -> Fit:
@@ -139,7 +149,10 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
         most -= 1
     if first is not None and most == fewest:
         return replace(first, search=replace(first.search, most_states=fewest))
-    chosen = choose_states(partial(_fit_with, *plain), range(fewest, most + 1))
+    if can_grow(plain[0]):
+        chosen = Growth(plain[0], _given_scale(options)).chosen(range(fewest, most + 1))
+    else:
+        chosen = choose_states(partial(_fit_with, *plain), range(fewest, most + 1))
     if not (options.elastic or problem.kernel):
         return chosen
     n_states = chosen.mixture.n_states

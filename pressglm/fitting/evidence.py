@@ -33,16 +33,16 @@ class ScalePath:
         return max(self.curve.values())
 
 
-def curvature(objective: Objective, theta: Array, penalty: Array) -> Array:
-    """Expected information plus the priors' Hessian. Unlike the Hessian, it is always definite."""
-    total: Array = objective.information(theta) + objective.prior_information(theta, penalty)
-    return total
+def log_evidence(
+    objective: Objective, solution: Solution, penalty: Array, information: Array | None = None
+) -> Array:
+    """Laplace's approximation to the log marginal likelihood at each optimum.
 
-
-def log_evidence(objective: Objective, solution: Solution, penalty: Array) -> Array:
-    """Laplace's approximation to the log marginal likelihood at each optimum."""
-    mixture = objective.mixture
-    log_det = np.linalg.slogdet(curvature(objective, solution.theta, penalty))[1]
+    It takes the expected `information`, which unlike the Hessian is never indefinite.
+    """
+    mixture, theta = objective.mixture, solution.theta
+    information = objective.information(theta) if information is None else information
+    log_det = np.linalg.slogdet(information + objective.prior_information(theta, penalty))[1]
     log_prior = np.log(penalty[..., mixture.membership.at]).sum(axis=-1)
     free = mixture.states.size
     evidence: Array = (log_prior - log_det + free * np.log(2 * np.pi)) / 2 - solution.value
@@ -85,35 +85,64 @@ def climb(objective: Objective, columns: Columns, theta: Array, scale: float) ->
     return ScalePath(curve, 2.0**peak, thetas[best])
 
 
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Each column's prior `precision`, from term scales that lie about a `centre`.
+
+    `common` is the best single scale, and `cost` minus the log density of the terms' departures.
+    """
+
+    precision: Array
+    centre: float
+    common: float
+    cost: float = 0.0
+
+    @classmethod
+    def at(cls, columns: Columns, scale: float) -> Scales:
+        return cls(columns.precision(scale), scale, scale)
+
+    def updated(
+        self, objective: Objective, columns: Columns, theta: Array, information: Array
+    ) -> Scales:
+        """Let each term's scale move about the centre, as a Student-t prior would have it.
+
+        The update is MacKay's, which counts only the directions of a term that the data determine.
+        When a few terms are strong, the centre falls, and holds the others nearer zero.
+        """
+        mixture, group, slopes = objective.mixture, np.maximum(columns.group, 0), columns.is_slope
+        prior = objective.prior_information(theta[None], mixture.spread(self.precision[None]))[0]
+        if (covariance := inverse(information + prior)) is None:
+            return self
+        variance, square = (
+            mixture.membership.of(v).sum(axis=0) for v in (covariance.diagonal(), theta**2)
+        )
+        determined = np.bincount(group, slopes * (mixture.n_states - 1 - variance * self.precision))
+        size, determined = (
+            np.bincount(group, slopes * square / columns.unit**2),
+            np.maximum(determined, 0),
+        )
+        centre, terms, least = self.centre, np.unique(group[slopes]), 2.0 ** _narrowest(objective)
+        for _ in range(_CENTRE_STEPS):
+            own = np.sqrt((STUDENT_DF * centre**2 + size) / (STUDENT_DF + determined))
+            centre = max(np.mean(own[terms] ** -2) ** -0.5, least)
+        common = np.clip(np.sqrt(size.sum() / max(determined.sum(), 1e-9)), least, 2.0**_WIDEST)
+        ratios = own[terms] / centre
+        cost = STUDENT_DF * (np.log(ratios) + (ratios**-2 - 1) / 2).sum()
+        return Scales(columns.precision(own[group]), centre, float(common), float(cost))
+
+
 def adapt_terms(
     objective: Objective, columns: Columns, solution: Solution, scale: float
 ) -> tuple[Solution, Array]:
-    """Let each term's scale move about the common one, as a Student-t prior would have it.
-
-    Returns the new optimum and the precision of each column. The update is MacKay's, which counts
-    only the directions of a term that the data determine. The centre moves too: when a few terms
-    are strong, it falls, and holds the others nearer zero.
-    """
-    mixture, group = objective.mixture, np.maximum(columns.group, 0)
-    slopes = columns.is_slope
-    precision, terms = columns.precision(scale), np.unique(group[slopes])
+    """From the optimum under a common scale, to the one with a scale for each term."""
+    scales = Scales.at(columns, scale)
     for _ in range(_STUDENT_STEPS):
-        penalty = mixture.spread(precision[None])
-        covariance = inverse(curvature(objective, solution.theta, penalty)[0])
-        if covariance is None:
-            break
-        variance, square = (
-            mixture.membership.of(values).sum(axis=0)
-            for values in (covariance.diagonal(), solution.theta[0] ** 2)
+        information = objective.information(solution.theta)[0]
+        scales = scales.updated(objective, columns, solution.theta[0], information)
+        solution = newton(
+            objective, solution.theta, objective.mixture.spread(scales.precision), ROUGH
         )
-        determined = np.bincount(group, slopes * (mixture.n_states - 1 - variance * precision))
-        size = np.bincount(group, slopes * square / columns.unit**2)
-        for _ in range(_CENTRE_STEPS):
-            own = np.sqrt((STUDENT_DF * scale**2 + size) / (STUDENT_DF + np.maximum(determined, 0)))
-            scale = max(np.mean(own[terms] ** -2) ** -0.5, 2.0 ** _narrowest(objective))
-        precision = columns.precision(own[group])
-        solution = newton(objective, solution.theta, mixture.spread(precision), ROUGH)
-    return solution, precision
+    return solution, scales.precision
 
 
 def log_hyperprior(scale: Array | float) -> Array:

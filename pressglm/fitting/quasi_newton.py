@@ -23,8 +23,10 @@ class Preconditioner:
 
     @classmethod
     def of(cls, curvature: Array) -> Preconditioner:
-        values, axes = np.linalg.eigh(curvature)
-        root = axes / np.sqrt(np.maximum(values, 1e-10 * values[-1]))
+        # Scaled first, so that a parameter which is held at zero does not drown the others.
+        size = np.sqrt(np.maximum(curvature.diagonal(), 1e-12))[:, None]
+        values, axes = np.linalg.eigh(curvature / size / size.T)
+        root = axes / size / np.sqrt(np.maximum(values, 1e-10 * values[-1]))
         return cls(root.__matmul__, root.T.__matmul__)
 
 

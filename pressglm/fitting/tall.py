@@ -1,4 +1,4 @@
-"""Many rows: search on a subsample, then tune and converge on all.
+"""Many rows: from an optimum on a subsample to the one on all rows.
 
 With that many rows the log-likelihood is as good as quadratic near its optimum, so the scale is
 chosen on that quadratic, with no further pass over the data.
@@ -6,24 +6,26 @@ chosen on that quadratic, with no further pass over the data.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pressglm.arrays import Array, inverse
-from pressglm.fitting.evidence import climb, curvature, log_evidence
+from pressglm.fitting.evidence import climb, log_evidence
 from pressglm.fitting.newton import Solution, newton
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.quasi_newton import Descent, Preconditioner, lbfgs
 from pressglm.fitting.search import settle
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Sums
+from pressglm.model.rows import Source, Sums
 
-_FEWEST_ROWS, _ROWS_PER_PARAMETER, _MOST_ROWS = 6000, 50, 100_000
+FEW_ROWS = 3000  # Up to here, exact Hessians cost less than the gradient passes that they save.
+
+_FEWEST_ROWS, _ROWS_PER_PARAMETER = 6000, 50
 _WORTH_IT = 3
-_PRIOR_SHARE, _CLEAR_LEAD = 0.5, 5.0
+_PRIOR_SHARE = 0.5
 _STEPS = 60
+_ROUND_STEPS, _ROUNDS, _ROUGH = 30, 6, 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,42 +55,23 @@ def is_tall(objective: Objective) -> bool:
     return objective.rows.n_rows > _WORTH_IT * search_size(objective.mixture.n_params)
 
 
-def fit_tall(
-    problem: Problem, n_states: int, fit_small: Callable[[Problem], Fit], tunes: bool
-) -> Fit:
-    """`fit_small` fits a subsample.
-
-    If the fit `tunes` its scale, that is done again on all rows.
-    """
-    objective = problem.objective(n_states)
-    size = search_size(objective.mixture.n_params)
-    while True:
-        small = problem.subsample(size)
-        fit = fit_small(small)
-        theta, penalty = objective.free(fit.theta), objective.mixture.spread(fit.precision)
-        information = small.objective(n_states).information(theta[None])[0]
-        size *= 4
-        clear = (fit.search.rival or np.inf) > _CLEAR_LEAD and is_pinned(
-            objective, fit, information
-        )
-        if clear or size > min(_MOST_ROWS, problem.rows.n_rows):
-            break
-    scaled_up = information * (problem.rows.nobs / small.rows.nobs)
-    prior = objective.prior_information(theta[None], penalty[None])[0]
-    found = _converge(objective, theta, penalty, scaled_up + prior, 1.0 if tunes else 1e-9)
+def on_all_rows(problem: Problem, sample: Problem, near: Fit, tunes: bool) -> Fit:
+    """Converge from `near`, a fit of the `sample`. If it `tunes` its prior, that is done again."""
+    objective, fit = problem.objective(near.mixture.n_states), near
+    penalty = objective.mixture.spread(fit.precision)
+    found = descend(objective, sample.rows, objective.free(fit.theta), fit.precision)
+    information = objective.information(found.theta[None])[0]
+    theta = found.theta
     if tunes:
-        information = objective.information(found.theta[None])[0]
-        quadratic = expanded(objective, found.theta, penalty, information, found)
-        path = climb(quadratic, problem.columns, found.theta, fit.scale or 1.0)
-        tuned = settle(quadratic, problem.columns, path.theta, path, fit.search)
-        fit, penalty = tuned, objective.mixture.spread(tuned.precision)
-        theta = objective.free(tuned.theta)
-        found = _converge(
-            objective, theta, penalty, curvature(quadratic, theta[None], penalty[None])[0], 1e-5
-        )
-    elif fit.search.evidence is not None:
+        quadratic = expanded(objective, theta, penalty, information, found)
+        path = climb(quadratic, problem.columns, theta, fit.scale or 1.0)
+        fit = settle(quadratic, problem.columns, path.theta, path, fit.search)
+        theta, penalty = objective.free(fit.theta), objective.mixture.spread(fit.precision)
+    prior = objective.prior_information(theta[None], penalty[None])[0]
+    found = converge(objective, theta, penalty, information + prior, 1e-5 if tunes else 1e-9)
+    if not tunes and fit.search.evidence is not None:
         solution = Solution(found.theta[None], np.array([found.value]), np.array([True]))
-        evidence = float(log_evidence(objective, solution, penalty)[0])
+        evidence = float(log_evidence(objective, solution, penalty, information[None])[0])
         fit = replace(fit, search=replace(fit.search, evidence=evidence))
     loss = found.value - objective.priors(found.theta[None], penalty[None], 0)[0][0]
     fit = replace(fit, mixture=objective.full_mixture, theta=objective.full(found.theta))
@@ -126,7 +109,27 @@ def expanded(
     )
 
 
-def _converge(
+def descend(
+    objective: Objective,
+    few: Source,
+    theta: Array,
+    precision: Array,
+    steps: int = _ROUND_STEPS,
+    rounds: int = _ROUNDS,
+) -> Descent:
+    """To near an optimum, steered by the information of a `few` rows, renewed as the fit moves."""
+    penalty, steering = objective.mixture.spread(precision), replace(objective, rows=few)
+    for _ in range(rounds):
+        guess = steering.information(theta[None]) * (objective.rows.nobs / few.nobs)
+        guess += objective.prior_information(theta[None], penalty[None])
+        found = lbfgs(objective, theta, penalty, Preconditioner.of(guess[0]), _ROUGH, 5, steps)
+        theta = found.theta
+        if found.converged:
+            break
+    return found
+
+
+def converge(
     objective: Objective, theta: Array, penalty: Array, guess: Array, tol: float
 ) -> Descent:
     """Gradient passes, steered by a `guess` of the Hessian; exact ones if the guess is too poor."""

@@ -262,7 +262,15 @@ class Analysis:
                 at_fit = meat(fit.theta)
                 meat = lambda _: at_fit  # noqa: E731
         with counting_passes("drop1", self.options.progress):
-            return score_tests(objective, fit, self.problem.columns, terms, meat, self.covariance)
+            return score_tests(
+                objective,
+                fit,
+                self.problem.columns,
+                terms,
+                meat,
+                self.covariance,
+                self._information,
+            )
 
     def _split_tests(self, terms: Sequence[Array]) -> Array:
         """The lasso chooses on one half, and the other half tests the terms that it chose."""

@@ -17,8 +17,9 @@ import numpy as np
 from scipy import special
 
 from pressglm.arrays import Array, inverse
-from pressglm.fitting.newton import newton
+from pressglm.fitting.newton import Solution, newton
 from pressglm.fitting.problem import Columns, Fit
+from pressglm.fitting.tall import FEW_ROWS, converge
 from pressglm.inference.covariance import Covariance
 from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import Influence, tempered
@@ -32,7 +33,7 @@ _HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
 _BACKUP_SHARE = 0.01
-_SETTLED = 1e-12  # No refit would change what a reader concludes.
+SETTLED = 1e-12  # No refit would change what a reader concludes.
 _COSTLY = 1e7  # Rows times parameters squared, past which such a refit is skipped.
 _BATCH_CELLS = 4_000_000
 
@@ -58,12 +59,14 @@ def score_tests(
     terms: Sequence[Array],
     meat: Meat | None,
     covariance: Covariance,
+    information: Array,
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
     The p-value is the smaller of the score test's and `_backup`'s, and the statistic is the
     chi-square with that tail. The score test's df is fractional: that of the nearest plain
-    chi-square. `covariance` is the fit's, and `meat` gives a robust covariance of the scores.
+    chi-square. `covariance` and `information` are the fit's, and `meat` gives a robust covariance
+    of the scores.
     """
     mixture = objective.mixture
     table = np.full((len(terms), 3), np.nan)
@@ -82,13 +85,12 @@ def score_tests(
     backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, terms)
     costly = objective.rows.n_rows * mixture.n_params**2 > _COSTLY
-    is_part = np.array([len(term) < columns.is_slope.sum() for term in terms], dtype=bool)
-    pending = np.flatnonzero(~(costly & is_part & (backups[:, 2] < _SETTLED)))
+    pending = np.flatnonzero(~(costly & (backups[:, 2] < SETTLED)))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
     for start in range(0, len(pending), step):
         batch = pending[start : start + step]
         for i, score in zip(
-            batch, _scores(objective, fit, [places[i] for i in batch]), strict=True
+            batch, _scores(objective, fit, [places[i] for i in batch], information), strict=True
         ):
             if score is not None:
                 score = replace(score, u=deflation * score.u)
@@ -119,12 +121,27 @@ def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, floa
     return _backup(fit.theta[place] @ precision @ fit.theta[place], len(place))
 
 
-def _scores(objective: Objective, fit: Fit, places: list[Array]) -> list[Score | None]:
+def _refits(objective: Objective, starts: Array, penalty: Array, information: Array) -> Solution:
+    """On many rows, gradient passes that are steered by the `information` at the fit."""
+    if objective.rows.n_rows <= FEW_ROWS:
+        return newton(objective, starts, penalty, 1e-7, max_steps=200)
+    guesses = information + objective.prior_information(starts, penalty)
+    found = [
+        converge(objective, *each, 1e-4) for each in zip(starts, penalty, guesses, strict=True)
+    ]
+    return Solution(
+        *(np.array([getattr(f, n) for f in found]) for n in ("theta", "value", "converged"))
+    )
+
+
+def _scores(
+    objective: Objective, fit: Fit, places: list[Array], information: Array
+) -> list[Score | None]:
     held = np.zeros((len(places), len(fit.theta)), dtype=bool)
     for row, place in zip(held, places, strict=True):
         row[place] = True
     penalty = np.where(held, _HELD_AT_ZERO, fit.penalty)
-    null = newton(objective, np.where(held, 0, fit.theta), penalty, 1e-7, max_steps=200)
+    null = _refits(objective, np.where(held, 0, fit.theta), penalty, information)
     gradients = objective.loss(null.theta, 1)[1]
     informations = objective.information(null.theta)
     priors = objective.prior_information(null.theta, fit.penalty[None])

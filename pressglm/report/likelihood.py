@@ -10,6 +10,7 @@ from pressglm.fitting.options import is_word
 from pressglm.fitting.problem import Fit
 from pressglm.inference import diagnostics
 from pressglm.inference.covariance import Covariance
+from pressglm.inference.drop import SETTLED
 from pressglm.report import numbers
 from pressglm.report.document import Table
 from pressglm.report.sections import Facts, importance_cells, reading_note, terms_table
@@ -65,6 +66,8 @@ def overall(name: str, test: Array | None, alpha: float) -> tuple[Facts, list[st
         return [], []
     pvalue = "< 0.001" if test[2] < 0.001 else f"= {test[2]:.3f}"
     figures = f"chi2 = {test[0]:.2f} on {test[1]:.3g} df, p {pvalue}"
+    if test[2] < SETTLED:  # There was perhaps no refit, and then the statistic is too low.
+        figures = f"p < {SETTLED:g}"
     if test[2] < alpha:
         return [("Overall", f"the predictors are related to {name} ({figures})")], []
     alert = (

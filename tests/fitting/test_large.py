@@ -9,11 +9,13 @@ import statsmodels.formula.api as smf
 from helpers import assert_same_fit, logistic, words
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_info, threadpool_limits
 from truths import Cell, large_study
 
 from pressglm import PressError, limits, load, press, specification
-from pressglm.fitting import tall
+from pressglm.fitting import growth
+from pressglm.inference import drop
 from pressglm.matrix import Matrix, Shifted
 from pressglm.model.mixture import Mixture
 
@@ -46,13 +48,32 @@ def test_a_shifted_matrix_acts_like_the_one_it_stands_for(store, lead):
 
 
 def test_tuning_on_a_subsample_gives_the_same_answer(many, monkeypatch):
-    quick = press("y ~ .", many, J=3)
-    tests = quick.drop1().pvalue
-    assert_allclose(press("y ~ .", many[::-1], J=3).predict(many), quick.predict(), atol=2e-4)
-    monkeypatch.setattr(tall, "_WORTH_IT", 1000)
     full = press("y ~ .", many, J=3)
+    monkeypatch.setattr(growth, "_SEARCHED_ROWS", 8000)
+    quick = press("y ~ .", many, J=3)
+    assert_allclose(press("y ~ .", many[::-1], J=3).predict(many), quick.predict(), atol=2e-4)
     assert (abs(quick.params - full.params) < 0.1 * full.bse).all(axis=None)
-    assert_allclose(tests, full.drop1().pvalue, atol=0.06)
+    assert_allclose(quick.drop1().pvalue, full.drop1().pvalue, atol=0.06)
+
+
+@pytest.mark.parametrize("truth", ["logistic", "press", "neither"])
+def test_growing_a_fit_does_as_well_as_many_exact_starts(truth, monkeypatch):
+    cell = Cell(truth, 4000)
+    frame, new = cell.draw(0), cell.draw(1)
+    grown = press(cell.formula, frame)
+    tests = grown.drop1().pvalue
+    monkeypatch.setattr(drop, "FEW_ROWS", 10_000)
+    assert_allclose(tests, grown.update().drop1().pvalue, atol=0.01)
+    monkeypatch.setattr(growth, "FEW_ROWS", 10_000)
+    started = press(cell.formula, frame)
+    ours, theirs = (log_loss(new.y, res.predict(new)) for res in (grown, started))
+    assert grown.converged and ours < theirs + 0.002
+
+
+def test_the_seed_does_not_move_a_grown_fit():
+    cell = Cell("neither", 4000)
+    one, other = (press(cell.formula, cell.draw(0), seed=seed) for seed in (0, 1))
+    assert_allclose(one.predict(), other.predict(), atol=1e-6)
 
 
 def test_the_logistic_case_stays_exact_on_many_rows(many):
