@@ -1,6 +1,6 @@
 """Held-out log-loss on the tabular suite, as a ratio to tuned logistic regression's.
 
-    python benchmarks/accuracy.py [--second] [--models NAME ...]
+    python benchmarks/accuracy.py [--suite NAME] [--models NAME ...]
 
 Prints the Markdown table of docs/accuracy.md. Each fit has one core; two folds run at a time.
 """
@@ -68,13 +68,10 @@ def measure(name, models):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--second", action="store_true", help="use the second twelve sets")
+    parser.add_argument("--suite", choices=suite.SUITES, default="held-back")
     parser.add_argument("--models", nargs="+", default=[*OURS, "forest", "boosting", "EBM"])
     args = parser.parse_args()
-    names, models = (
-        list(suite.SECOND_SUITE if args.second else suite.SUITE),
-        ["logistic", *args.models],
-    )
+    names, models = (list(suite.SUITES[args.suite]), ["logistic", *args.models])
     results = np.array([measure(name, models) for name in names])
     ratios = pd.DataFrame(results[:, :, 0] / results[:, :1, 0], names, models)
     ratios.loc["geometric mean"] = np.exp(np.log(ratios).mean())

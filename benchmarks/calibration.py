@@ -24,6 +24,8 @@ CELLS = [
     *(Cell(truth, 470, J="auto") for truth in TRUTHS),
     Cell("press", 200, J="auto"),
     Cell("press", 3000, J="auto"),
+    Cell("logistic", 5000, J="auto"),
+    Cell("press", 5000, J="auto"),
     Cell("logistic", 470, J="auto", K=3),
     Cell("press", 470, J="auto", K=3),
     *(Cell(truth, n) for truth in TRUTHS for n in (200, 470, 3000)),

@@ -12,6 +12,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,9 @@ import patsy
 import statsmodels.formula.api as smf
 from markdown_table import markdown
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.metrics import log_loss
 from timing import peak_bytes, seconds
-from truths import large_study, sparse_study
+from truths import boosting_study, large_study, sparse_study
 
 from pressglm import datasets, load, press
 from pressglm.formula.sample import Request, read_sample
@@ -91,6 +93,29 @@ def tall():
         "patsy",
         lambda: patsy.dmatrices(LARGE, frame),
     )
+
+
+def default():
+    """The call with J left out. The losses are on 200,000 new rows."""
+    from lightgbm import LGBMClassifier
+
+    for n, bent in product((20_000, 200_000, 1_000_000), (False, True)):
+        frame, new = boosting_study(n, bent), boosting_study(200_000, bent, seed=1)
+        ours, theirs = [], LGBMClassifier(verbose=-1)
+        row = race(
+            f"{n:,} rows, {'interactions' if bent else 'logistic truth'}",
+            partial(_summarized, frame, ours),
+            "LightGBM",
+            partial(theirs.fit, frame.drop(columns="y"), frame["y"]),
+        )
+        risks = ours[-1].predict(new), theirs.predict_proba(new.drop(columns="y"))
+        mine, other = (f"{log_loss(new['y'], risk):.4f}" for risk in risks)
+        yield row | {"J": ours[-1].J, "log-loss": mine, "peer's": other}
+
+
+def _summarized(frame, fits):
+    fits.append(press("y ~ .", frame))
+    fits[-1].summary()
 
 
 def wide():
@@ -225,7 +250,9 @@ def dask():
             }
 
 
-GROUPS = {group.__name__: group for group in (small, tall, wide, mnist, neural, features, dask)}
+GROUPS = {
+    group.__name__: group for group in (small, default, tall, wide, mnist, neural, features, dask)
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

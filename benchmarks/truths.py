@@ -186,6 +186,18 @@ def large_study(n, seed=0):
     return frame.assign(y=rng.binomial(1, weights @ PRESS_PROBS[2][:, 1]))
 
 
+def boosting_study(n, bent, seed=0):
+    """Nine numbers and three factors. The truth is logistic, or `bent` and with interactions."""
+    rng = np.random.default_rng([n, seed])
+    f = pd.DataFrame(rng.normal(size=(n, 9))).add_prefix("x")
+    for name, levels in {"a": 3, "b": 5, "c": 8}.items():
+        f[name] = pd.Categorical(rng.integers(levels, size=n))
+    logit = -1 + 0.8 * f.x0 - 0.5 * f.x1 + 0.3 * f.x2 + 0.5 * (f.a == 1) - 0.4 * (f.b == 2)
+    if bent:
+        logit += 0.7 * f.x0 * f.x3 + 0.8 * (abs(f.x4) - 0.8) + 0.6 * f.x2 * (f.a == 2)
+    return f.assign(y=rng.binomial(1, expit(logit)))
+
+
 def sparse_study(seed, n=300, p=2000):
     """Five strong logistic effects, v0 to v4, among p independent columns."""
     rng = np.random.default_rng(seed)
