@@ -198,18 +198,22 @@ def _combined(
     return np.log(first / second), np.array([1 / first, -1 / second])
 
 
-def _rare_factor(family: Family, mean: Array, variance: Array) -> Array:
-    """How far the delta method understates the error of a mean that a few rows put near a bound.
+def _rare_factor(family: Family, means: Array, variance: Array) -> Array:
+    """How far the delta method understates the errors of two means, if few rows decide one.
 
     With no event in five rows the risk is near 0, where the link is flat, and the error seems tiny.
     This is the link's slope averaged over the error on its own scale, over the slope at the mean.
+    As in a score test, the less certain a mean is, the nearer to the other that average is taken.
     """
     if family.link == "identity":
-        return np.ones_like(mean)
-    if family.link == "log":
-        return np.exp(np.minimum(variance / mean**2, 20) / 2)
-    mean = np.clip(mean, 1e-12, 1 - 1e-12)
-    slope = mean * (1 - mean)
-    flatter = (1 + np.pi / 8 * variance / slope**2) ** -0.5  # MacKay's probit approximation.
-    blurred = special.expit(flatter * special.logit(mean))
+        return np.ones_like(means)
+    is_risk = family.link == "logit"
+    means = np.clip(means, 1e-12, 1 - 1e-12 if is_risk else None)
+    eta, slope = (special.logit(means), means * (1 - means)) if is_risk else (np.log(means), means)
+    spread = variance / slope**2
+    shift = (eta.mean(axis=0) - eta) * spread / (1 + spread)
+    if not is_risk:
+        return np.exp(np.clip(shift + spread / 2, 0, 10))
+    flatter = (1 + np.pi / 8 * spread) ** -0.5  # MacKay's probit approximation.
+    blurred = special.expit(flatter * (eta + shift))
     return np.maximum(flatter * blurred * (1 - blurred) / slope, 1)
