@@ -17,6 +17,11 @@ from pressglm.formula.spread import Spread, spread_of
 FEWEST_SHARING = 10  # A saved file keeps the outcome of no level with fewer rows.
 
 
+def reportable(groups: Array) -> Array:
+    """From rows of (count, outcomes...), the outcomes; NaN where too few share them to be shown."""
+    return np.where(groups[:, :1] < FEWEST_SHARING, np.nan, groups[:, 1:])
+
+
 @dataclass(frozen=True)
 class OneSided:
     """A `level`, such as "asthma = 1", whose `nobs` observations all have one `outcome`.

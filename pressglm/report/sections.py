@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from pressglm.arrays import Array
-from pressglm.formula.census import FEWEST_SHARING
+from pressglm.formula.census import FEWEST_SHARING, reportable
 from pressglm.inference.effects import Line
 from pressglm.inference.uncertainty import Estimates
 from pressglm.model.family import Family
@@ -60,7 +60,7 @@ def states_table(
     states, width, k = np.arange(len(sizes)), len(family.state_labels), len(family.outputs)
     if assigned is None:
         assigned = np.full((len(states), 1 + k), np.nan)
-    observed = np.where(assigned[:, :1] < FEWEST_SHARING, np.nan, assigned[:, 1:])
+    observed = reportable(assigned)
     value, counts = means.value.reshape(-1, width), map(numbers.count, assigned[:, 0])
     columns: dict[str, Iterable[str]] = {"size": map(numbers.number, sizes)}
     if 1 < k <= _MOST_CLASS_COLUMNS:

@@ -78,6 +78,14 @@ def test_states_are_drawn_beside_their_rows(fitted):
     assert f"{table['state1', 'assigned']:,.0f} rows" in ax.get_xticklabels()[0].get_text()
 
 
+def test_a_state_of_a_few_rows_shows_no_observed_outcome():
+    x = np.arange(200)
+    frame = pd.DataFrame({"rare": x < 8, "y": (x < 8) | (x % 20 == 0)})
+    res = press("y ~ rare", frame, J=2, prior_scale=4)
+    assert res.state_table().estimate["state2", "assigned"] == 8
+    assert_allclose(res.plot_states().lines[0].get_ydata(), [9 / 192, np.nan])
+
+
 def test_roc_counts_the_weights_of_data(d):
     res = press("y ~ x", d, J=2, weights="age")
     expected = roc_auc_score(d.y, res.predict(), sample_weight=d.age)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError
+from pressglm.formula.census import reportable
 from pressglm.report.plots.canvas import (
     GREY,
     MARKERS,
@@ -86,7 +87,8 @@ def outcomes(
     `rows` has each state's size, its number of assigned rows, and what those show.
     """
     value, low, high = latent
-    ax, (n_states, k), observed = canvas(ax, 7.4), value.shape, rows.to_numpy()[:, 2:]
+    ax, (n_states, k) = canvas(ax, 7.4), value.shape
+    observed = reportable(rows.to_numpy()[:, 1:])
     counts = ("" if np.isnan(n) else f"\n{n:,.0f} rows" for n in rows["assigned"])
     names = [
         f"{s}\n{size:.0%}{n}" for (s, size), n in zip(rows["size"].items(), counts, strict=True)
