@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from markdown_table import markdown
 
-from pressglm import datasets, press_bayes
+from pressglm import datasets, press, press_bayes
 from pressglm.arrays import contrasts
 
 
@@ -49,11 +49,8 @@ if __name__ == "__main__":
     from pressglm.bayes.convergence import diagnose
 
     logging.getLogger("cmdstanpy").disabled = True
-    rows, term = (
-        res._model.inference.findings.objective.rows,
-        np.unique(res._model.inference.findings.problem.columns.group[1:], return_inverse=True)[1]
-        + 1,
-    )
+    problem = press("died ~ .", patients, J=3)._model.inference.findings.problem
+    rows, term = problem.rows, np.unique(problem.columns.group[1:], return_inverse=True)[1] + 1
     data = {
         "x": rows.x.dense(),
         "y": rows.y,
