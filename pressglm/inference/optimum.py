@@ -50,8 +50,8 @@ class Inference(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Optimum:
-    """The delta method, on what the rows show (`Analysis`) or showed (`Findings`)."""
+class PointEstimates:
+    """One fit, and what the rows show of it (`Analysis`) or showed (`Findings`)."""
 
     fit: Fit
     findings: Analysis | Findings
@@ -75,6 +75,11 @@ class Optimum:
     @property
     def unshrunk(self) -> Unshrunk | None:
         return self.findings.unshrunk
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum(PointEstimates):
+    """Errors by the delta method."""
 
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
         covariance = self.findings.covariance if quick else self.findings.on_demand

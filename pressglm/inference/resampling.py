@@ -14,9 +14,8 @@ from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.analysis import Analysis
-from pressglm.inference.optimum import Optimum
+from pressglm.inference.optimum import Optimum, PointEstimates
 from pressglm.inference.uncertainty import Estimates, Quantity, over_draws, percentiles
-from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source
 
@@ -66,50 +65,30 @@ class Refit:
 
 
 @dataclass(frozen=True, eq=False)
-class Bootstrap:
-    """The estimates of the `original` fit, with errors from its `refits`.
+class Bootstrap(PointEstimates):
+    """The estimates of a fit, with errors from its `refits`.
 
     Each refit is shrunk like the fit, so percentiles show the variance and not the bias, and alone
     they cover too little. An interval therefore spans the fit's own as well.
     """
 
-    original: Analysis
+    findings: Analysis
     refits: Sequence[Fit]
-
-    @property
-    def thetas(self) -> Array:
-        return self.original.fit.theta[None]
-
-    @property
-    def sizes(self) -> Array:
-        return self.original.sizes
-
-    @property
-    def importances(self) -> Array:
-        return self.original.importances
-
-    @property
-    def assigned(self) -> Array:
-        return self.original.assigned
-
-    @property
-    def unshrunk(self) -> Unshrunk | None:
-        return self.original.unshrunk
 
     @cached_property
     def each(self) -> list[Analysis]:
         """Each refit, on the original rows."""
-        return [replace(self.original, fit=refit) for refit in self.refits]
+        return [replace(self.findings, fit=refit) for refit in self.refits]
 
     def draws(self, quantity: Quantity) -> Array:
-        cost = self.original.fit.mixture.n_states * min(self.original.problem.rows.n_rows, 50_000)
+        cost = self.fit.mixture.n_states * min(self.findings.problem.rows.n_rows, 50_000)
         return over_draws(quantity, np.array([refit.theta for refit in self.refits]), cost)
 
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
         return _spanning(self._own.estimates(quantity, alpha, True), self.draws(quantity), alpha)
 
     def risks(self, of: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
-        return self.estimates(of(self.original.fit.mixture), alpha)
+        return self.estimates(of(self.fit.mixture), alpha)
 
     def size_estimates(self, alpha: float) -> Estimates:
         draws = np.array([refit.sizes for refit in self.each])
@@ -117,7 +96,7 @@ class Bootstrap:
 
     @property
     def _own(self) -> Optimum:
-        return Optimum(self.original.fit, self.original)
+        return Optimum(self.fit, self.findings)
 
 
 def _spanning(own: Estimates, draws: Array, alpha: float) -> Estimates:

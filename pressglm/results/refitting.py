@@ -104,7 +104,7 @@ def bootstrap(model: Fitted[Optimum], draws: int, run: Options) -> Fitted[Bootst
     return Fitted(
         model.spec,
         model.fit,
-        Bootstrap(replace(analysis, bootstrap=(run.seed, draws)), refits),
+        Bootstrap(model.fit, replace(analysis, bootstrap=(run.seed, draws)), refits),
         sample,
     )
 

@@ -16,9 +16,8 @@ from pressglm.formula.cohort import Cohort, read_cohort
 from pressglm.formula.columns import Table, as_levels, as_series
 from pressglm.formula.selection import aligned, read_clusters
 from pressglm.inference.analysis import Analysis
-from pressglm.inference.optimum import Optimum
+from pressglm.inference.optimum import Optimum, PointEstimates
 from pressglm.inference.population import Population
-from pressglm.inference.resampling import Bootstrap
 from pressglm.inference.unshrunk import Unshrunk, one_step
 from pressglm.model.rows import Rows
 from pressglm.results.fitted import Model, without_rows
@@ -148,7 +147,7 @@ def _common(model: Model, own: Array, cohort: Cohort) -> Unshrunk:
 def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis | None:
     """The fit with the rows of a `study`, or with `everything` that it was fitted to."""
     spec, own = model.spec, model.inference
-    live = own.original if isinstance(own, Bootstrap) else getattr(own, "findings", None)
+    live = getattr(own, "findings", None)
     if isinstance(live, Analysis) and (everything or study is model.held):
         return live
     if study is model.held:
@@ -164,7 +163,7 @@ def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis
         clusters = read_clusters(cluster, study.table, study.source)
         rows = Rows(x=x, y=np.asarray(study.y), weight=study.weight, cluster=clusters)
     problem = pose(spec, rows)
-    fit = model.fit if isinstance(own, Optimum | Bootstrap) else estimate(problem, spec.options)
+    fit = model.fit if isinstance(own, PointEstimates) else estimate(problem, spec.options)
     return Analysis(problem, fit, spec.options)
 
 
