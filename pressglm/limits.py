@@ -13,7 +13,8 @@ TERMS = 50_000
 COLUMNS = 100_000
 DENSE_CELLS = 2_000_000_000
 PARAMETERS = 10_000_000
-NEWTON_PARAMETERS = 600  # Not a refusal: past it, a fit does without its Hessian.
+DENSE_SEARCH_PARAMETERS = 300  # Not a refusal: past it, the search approximates its curvature.
+NEWTON_PARAMETERS = 600  # Nor this: past it, the elastic net does without its Hessian.
 HESSIAN_PARAMETERS = 2_000
 SAVED_BYTES = 1_000_000_000
 

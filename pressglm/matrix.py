@@ -62,8 +62,8 @@ class Matrix:
         return np.reshape(grams, (*weights.shape[:-1], q, q))
 
     def column_squares(self, weights: Array) -> Array:
-        """The diagonal of one Gram matrix."""
-        return weights @ self.values**2
+        """The diagonals of `gram`."""
+        return times(weights, self.values**2)
 
     def row_squares(self) -> Array:
         """Each row's squared length."""
@@ -139,8 +139,9 @@ class Shifted(Matrix):
         return raw - cross - cross.swapaxes(-1, -2)
 
     def column_squares(self, weights: Array) -> Array:
-        raw = self._padded(weights.astype(self.values.dtype) @ self.values**2) * self.scale
-        return raw - self.shift * (2 * self.gather(weights) + self.shift * weights.sum())
+        raw = self._padded(super().column_squares(weights.astype(self.values.dtype))) * self.scale
+        total = weights.sum(axis=-1)[..., None]
+        return raw - self.shift * (2 * self.gather(weights) + self.shift * total)
 
     def row_squares(self) -> Array:
         scale, shift = self.scale[self._lead :], self.shift[self._lead :]

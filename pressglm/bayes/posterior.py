@@ -10,12 +10,12 @@ import numpy as np
 
 from pressglm import limits
 from pressglm.arrays import Array
+from pressglm.bayes.modes import distinct_optima
 from pressglm.bayes.settings import Settings
 from pressglm.errors import PressError, require
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options, is_word
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.search import distinct_optima
 from pressglm.formula.design import Design
 from pressglm.inference import quantities
 from pressglm.inference.analysis import Analysis

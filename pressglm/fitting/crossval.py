@@ -10,7 +10,7 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.fitting.elastic import Net, Point, settle_sizes, solve
 from pressglm.fitting.problem import Elastic, Fit, Problem, Search
-from pressglm.fitting.search import fit_given_scale
+from pressglm.fitting.search import fit_states
 from pressglm.parallel import map_threads
 
 FOLDS = 5
@@ -41,12 +41,10 @@ class Walker:
     def start(cls, problem: Problem, n_states: int) -> Walker:
         objective = problem.objective(n_states)
         mixture, even = objective.mixture, np.full(n_states, 1 / n_states)
-        blank = Point(
-            np.zeros((n_states, mixture.n_columns)), mixture.family.start(n_states, None), even
-        )
+        blank = Point(np.zeros((n_states, mixture.n_columns)), mixture.family.start(n_states), even)
         guide = None
         if mixture.n_params <= _MOST_GUIDED_PARAMETERS and not objective.is_convex:
-            theta = objective.free(fit_given_scale(problem, n_states, 1.0).theta)
+            theta = objective.free(fit_states(problem, n_states, 1.0).theta)
             guide = Point(mixture.coef(theta), mixture.phi(theta), even)
         net = Net(problem, objective)
         if problem.kernel:

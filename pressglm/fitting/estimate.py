@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,9 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, require
 from pressglm.fitting.crossval import fit_elastic
-from pressglm.fitting.growth import Growth, can_grow
 from pressglm.fitting.options import Options, is_number, is_word
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.search import (
-    checked_for_flatness,
-    finish,
-    fit_chosen_scale,
-    fit_given_scale,
-    fit_unpenalized,
-)
-from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states
-from pressglm.fitting.tall import is_tall, on_all_rows, search_size
-from pressglm.fitting.wide import fit_wide
+from pressglm.fitting.search import fit_chosen_states, fit_states, fit_unpenalized
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical, FixedCategorical
 from pressglm.model.numeric import NumericFamily
 from pressglm.parallel import counting_passes, one_blas_thread
@@ -77,45 +66,24 @@ def default_of(problem: Problem, options: Options) -> tuple[Problem, Options]:
     return problem, replace(options, l1=None, l2=None)
 
 
+def _check_size(problem: Problem, n_states: int) -> None:
+    size = problem.mixture(n_states).n_params
+    limits.check(size, limits.PARAMETERS, "The number of parameters", "Lower J.")
+
+
 def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
-    objective = problem.objective(n_states)
-    limits.check(
-        objective.mixture.n_params, limits.PARAMETERS, "The number of parameters", "Lower J."
-    )
+    _check_size(problem, n_states)
     sloped = n_states > 1 and bool(problem.columns.is_slope.any())
     if options.elastic and not options.unpenalized and sloped:
         return fit_elastic(problem, n_states, options.l1 or 0.0, options.l2 or 0.0)
     if options.unpenalized:
-        what, size = "The number of parameters without a penalty", objective.mixture.n_params
+        what, size = (
+            "The number of parameters without a penalty",
+            problem.mixture(n_states).n_params,
+        )
         limits.check(size, limits.HESSIAN_PARAMETERS, what, "Use the default penalty.")
-        if not is_tall(objective):
-            return fit_unpenalized(problem, n_states)
-        # A subsample may be separable where the whole is not, so a prior leads the way.
-        near = _fit_under_prior(problem, n_states, 1.0)
-        fit = finish(objective, objective.free(near.theta), 0 * near.precision, None, near.search)
-        return checked_for_flatness(objective, fit)
-    scale = _given_scale(options) or (None if sloped else 1.0)
-    if objective.mixture.n_params > limits.NEWTON_PARAMETERS:
-        return fit_wide(problem, n_states, scale)
-    return _fit_under_prior(problem, n_states, scale)
-
-
-def _fit_under_prior(problem: Problem, n_states: int, scale: float | None) -> Fit:
-    """With the prior's sd `scale`, or with None the one that the evidence favours."""
-    if can_grow(problem):
-        return Growth(problem, scale).fit(n_states)
-    objective = problem.objective(n_states)
-    some = (
-        problem.subsample(search_size(objective.mixture.n_params))
-        if is_tall(objective)
-        else problem
-    )
-    fit = (
-        fit_chosen_scale(some, n_states)
-        if scale is None
-        else fit_given_scale(some, n_states, scale)
-    )
-    return fit if some is problem else on_all_rows(problem, some, fit, scale is None)
+        return fit_unpenalized(problem, n_states)
+    return fit_states(problem, n_states, _given_scale(options))
 
 
 def _given_scale(options: Options) -> float | None:
@@ -138,21 +106,12 @@ def _fit_network(problem: Problem, options: Options) -> Fit:
 
 def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     """The default estimator chooses J for all, on the lasso's columns if there are too many."""
-    fewest, plain = problem.family.fewest_states, default_of(problem, options)
-    first = None
-    if problem.mixture(fewest + 1).n_params > limits.NEWTON_PARAMETERS:
+    fewest, plain, first = problem.family.fewest_states, default_of(problem, options)[0], None
+    _check_size(problem, fewest)
+    if options.l1 and problem.mixture(fewest + 1).n_params > limits.NEWTON_PARAMETERS:
         first = _fit_with(problem, options, fewest)
-        if first.is_lasso:
-            plain = plain[0].on(first.kept_columns(problem.columns)), plain[1]
-    most = fewest + MOST_EXTRA_STATES * int(plain[0].columns.is_slope.any())
-    while most > fewest and plain[0].mixture(most).n_params > limits.NEWTON_PARAMETERS:
-        most -= 1
-    if first is not None and most == fewest:
-        return replace(first, search=replace(first.search, most_states=fewest))
-    if can_grow(plain[0]):
-        chosen = Growth(plain[0], _given_scale(options)).chosen(range(fewest, most + 1))
-    else:
-        chosen = choose_states(partial(_fit_with, *plain), range(fewest, most + 1))
+        plain = plain.on(first.kept_columns(problem.columns))
+    chosen = fit_chosen_states(plain, _given_scale(options))
     if not (options.elastic or problem.kernel):
         return chosen
     n_states = chosen.mixture.n_states

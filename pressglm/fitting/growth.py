@@ -1,161 +1,142 @@
-"""The search on many rows: one fit that grows a state at a time, by gradient passes.
-
-Each new state comes from splitting an old one, along the direction in which the data pull it apart.
-Hessians are spent only on steering the descent and on the evidence.
-"""
+"""One fit that grows a state at a time on some rows, and tunes its prior as it goes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh
 
 from pressglm.arrays import Array
-from pressglm.fitting.evidence import Scales, climb, log_evidence, log_hyperprior
-from pressglm.fitting.newton import Solution
-from pressglm.fitting.problem import Fit, Problem, Search
-from pressglm.fitting.search import finish, settle
-from pressglm.fitting.starts import cold_starts
-from pressglm.fitting.states import choose_states
-from pressglm.fitting.tall import FEW_ROWS, descend, on_all_rows
-from pressglm.model.mixture import Mixture
+from pressglm.fitting.curvature import Curvature
+from pressglm.fitting.evidence import Hierarchy
+from pressglm.fitting.problem import Fit, Search
+from pressglm.fitting.solver import STEERING_ROWS, Solver, has_cheap_hessian
+from pressglm.fitting.splits import splits
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Rows, Sums
 
-_SEARCHED_ROWS = 40_000
-_TUNINGS = 3
-_FIRST_SCALE = 0.5
-_STRIDES = (0.5, 1.0, 2.0)  # How far a split goes, in sds of its logit.
-_TRIED, _TRIAL_STEPS = 3, 15
-
-
-def can_grow(problem: Problem) -> bool:
-    """Fixed states can't be split, and on a few rows many exact starts cost little."""
-    free = problem.family.n_params > 0 and not problem.kernel
-    return free and problem.rows.n_rows > FEW_ROWS and bool(problem.columns.is_slope.any())
+_TUNINGS = 6
+_CHEAP_TRIALS, _COSTLY_TRIALS, _TRIAL_STEPS = 4, 3, 12
+_SAME_OPTIMUM = 0.1  # In log evidence.
+_SPREAD = 0.05  # The sd of the logits at a start with many states.
 
 
 @dataclass(frozen=True, eq=False)
-class Growth:
-    """The search of a `whole` problem, under a prior `scale` or, with None, a chosen one."""
+class Growth(Solver):
+    """Rough fits, near enough to their optima to tell their evidence.
 
-    whole: Problem
+    The prior has the sd `scale`, or with None the scales that the evidence favours. Differences in
+    evidence below `resolution` are not worth the passes.
+    """
+
     scale: float | None
-    fits: dict[int, Fit] = field(default_factory=dict)
 
     @cached_property
-    def problem(self) -> Problem:
-        """The rows that are searched."""
-        whole, n = self.whole, self.whole.rows.n_rows
-        if n > 1.5 * _SEARCHED_ROWS:
-            return whole.subsample(_SEARCHED_ROWS)
-        return (
-            whole if isinstance(whole.rows, Rows) else replace(whole, rows=whole.rows.subsample(n))
+    def resolution(self) -> float:
+        return max(1.0, 2e-4 * min(self.problem.rows.nobs, self.problem.rows.n_rows))
+
+    def first(self, n_states: int) -> Fit:
+        """From states that lie apart and have no slopes."""
+        problem, objective = self.problem, self.problem.objective(n_states)
+        mixture, family = objective.mixture, problem.family
+        precision = problem.columns.precision(self.scale or self._hierarchy.first_scale)
+        coef = np.zeros((n_states, mixture.n_columns))
+        if n_states > family.fewest_states:
+            # States that start alike would never part.
+            squares = problem.rows.column_squares.sum() / problem.rows.nobs
+            coef += np.random.default_rng(0).normal(0, _SPREAD / np.sqrt(squares), coef.shape)
+        phi = family.start(n_states) if self.dense else family.sharp_start(n_states)
+        theta = mixture.pack(coef, phi)
+        if problem.rows.n_rows > 6 * STEERING_ROWS and not self.dense:
+            # The prior is thinned with the rows, or it would close states that all of them support.
+            few = problem.subsample(problem.rows.n_rows // 6)
+            head = Solver(few, few.rows, self.dense)
+            theta = head.near(few.objective(n_states), theta[None], precision / 6, 0.1, 7).best
+        return self.tuned(objective, theta, precision)
+
+    def after(self, last: Fit) -> Fit:
+        """With one state more than `last`, from the best of its splits."""
+        problem, columns = self.problem, self.problem.columns
+        objective = problem.objective(last.mixture.n_states + 1)
+        mixture, cheap = objective.mixture, has_cheap_hessian(objective)
+        loose = columns.precision(self.scale or max(last.scale or 0, self._hierarchy.first_scale))
+        loose = np.minimum(loose, last.precision)
+        starts = np.array([*splits(problem, last, mixture, loose)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = [objective.penalized(s, mixture.spread(loose)[None], 0)[0] for s in starts]
+        lowest = np.nan_to_num(values, nan=np.inf)
+        best = np.argsort(lowest.min(axis=1), kind="stable")
+        best = best[: _CHEAP_TRIALS if cheap else _COSTLY_TRIALS]
+        starts, precision = starts[best, lowest[best].argmin(axis=1)], last.precision
+        if self.scale is None:
+            # A term that fewer states had no use for may be the one that the new state needs.
+            squares = (mixture.coef(starts) ** 2).max(axis=(0, 1)) / columns.unit**2
+            needed = np.sqrt(columns.term_sums(squares) / columns.term_sizes) + 1e-9
+            precision = np.minimum(precision, columns.precision(needed[columns.term]))
+        return self.best_of(objective, starts, precision)
+
+    def best_of(self, objective: Objective, starts: Array, precision: Array) -> Fit:
+        """The tuned fit from the start with the most evidence, or where that costs, the lowest."""
+        if not has_cheap_hessian(objective):
+            found = self.near(objective, starts, precision, self._tol, _TRIAL_STEPS)
+            return self.tuned(objective, found.best, precision)
+        found = self.near(objective, starts, precision, self._tol / 10)
+        levels = np.array(
+            [
+                self.curvature(objective, theta, precision).log_evidence(value)
+                for theta, value in zip(found.theta, found.value, strict=True)
+            ]
         )
+        gaps = levels.max() - levels
+        others = gaps[gaps > _SAME_OPTIMUM]
+        # The first of equals, so that rounding can't choose among them.
+        fit = self.tuned(objective, found.theta[np.argmax(gaps <= _SAME_OPTIMUM)], precision)
+        rival = float(others.min()) if len(others) else None
+        search = replace(
+            fit.search, starts=len(gaps), agreeing=len(gaps) - len(others), rival=rival
+        )
+        return replace(fit, search=search)
 
-    def fit(self, n_states: int) -> Fit:
-        rough = self._rough(n_states)
-        if self._has_all_rows:
-            return self._finished(rough)
-        return on_all_rows(self.whole, self.problem, rough, self.scale is None)
+    def continued(self, fit: Fit) -> Fit:
+        """From a fit to other rows."""
+        objective = self.problem.objective(fit.mixture.n_states)
+        return self.tuned(objective, objective.free(fit.theta), fit.precision)
 
-    def chosen(self, candidates: range) -> Fit:
-        """The fit whose number of states the evidence favours."""
-        rough = choose_states(self._rough, candidates)
-        if self._has_all_rows:
-            return self._finished(rough)
-        # The other rows may support further states.
-        return choose_states(self.fit, range(rough.mixture.n_states, candidates.stop))
+    def tuned(self, objective: Objective, theta: Array, precision: Array) -> Fit:
+        """Descend and rescale in turn, until the scales promise no more."""
+        curvature: Curvature | None = None
+        scale, curve = self.scale or 0.0, {self.scale or 0.0: 0.0}
+        for _ in range(_TUNINGS):
+            found = self.near(objective, theta[None], precision, self._tol, guess=curvature)
+            theta = found.theta[0]
+            curvature = self.curvature(objective, theta, precision)
+            if self.scale is not None:
+                break
+            scales = self._hierarchy.rescaled(curvature, theta)
+            precision, scale, curve = scales.precision, scales.centre, scales.curve
+            if scales.gain < self._tol * 5:
+                break
+        assert curvature is not None
+        level = curvature.log_evidence(found.value[0])
+        path: dict[str, list[float]] = {
+            "J": [objective.mixture.n_states] * len(curve),
+            "prior_scale": [*curve],
+            "log_evidence": [level + float(rise) for rise in curve.values()],
+            "chosen": [each == scale for each in curve],
+        }
+        edf = (
+            None
+            if self.dense
+            else float(curvature.determined[0].sum() + objective.mixture.states.size)
+        )
+        search = Search(path=path, evidence=level + float(curve[scale]), edf=edf)
+        theta = objective.full(theta)
+        return Fit(objective.full_mixture, theta, precision, scale, np.nan, False, search)
 
     @property
-    def _has_all_rows(self) -> bool:
-        return self.problem.rows.n_rows == self.whole.rows.n_rows
-
-    def _rough(self, n_states: int) -> Fit:
-        """A fit that is near enough to its optimum to tell its evidence."""
-        for states in range(min(self.problem.family.fewest_states, n_states), n_states + 1):
-            if states not in self.fits:
-                self.fits[states] = self._next(self.problem.objective(states))
-        return self.fits[n_states]
-
-    def _finished(self, fit: Fit) -> Fit:
-        """From a rough fit to its optimum."""
-        problem, search = self.problem, fit.search
-        if richer := search.richer:
-            objective = problem.objective(richer.mixture.n_states)
-            richer = finish(objective, richer.theta, richer.precision, richer.scale, Search())
-            search = replace(search, richer=richer)
-        objective = problem.objective(fit.mixture.n_states)
-        if self.scale is not None:
-            return finish(objective, fit.theta, fit.precision, fit.scale, search)
-        path = climb(objective, problem.columns, fit.theta, fit.scale or _FIRST_SCALE)
-        fit = settle(objective, problem.columns, path.theta, path, search)
-        return replace(fit, search=search) if search.path else fit
-
-    def _next(self, objective: Objective) -> Fit:
-        mixture, columns, few = objective.mixture, self.problem.columns, self._steering.rows
-        if (last := self.fits.get(mixture.n_states - 1)) is None:
-            scales = Scales.at(columns, self.scale or _FIRST_SCALE)
-            theta = cold_starts(self._steering, mixture, 1)[0]
-        else:
-            # A term that fewer states had no use for may be the one that the new state needs.
-            scales = Scales.at(columns, last.scale or _FIRST_SCALE)
-            scales = replace(scales, precision=np.minimum(last.precision, scales.precision))
-            starts = self._best_splits(last, objective, mixture.spread(scales.precision))
-            tried = (descend(objective, few, t, scales.precision, _TRIAL_STEPS, 1) for t in starts)
-            theta = min(tried, key=lambda found: found.value).theta
-        for left in reversed(range(1 if self.scale else _TUNINGS)):
-            found = descend(objective, few, theta, scales.precision)
-            theta, rows = found.theta, few if left else objective.rows
-            information = replace(objective, rows=rows).information(theta[None])[0]
-            information *= objective.rows.nobs / rows.nobs
-            if left:
-                scales = scales.updated(objective, columns, theta, information)
-        at = Solution(theta[None], np.array([found.value]), np.array([True]))
-        evidence = log_evidence(objective, at, mixture.spread(scales.precision), information)[0]
-        search = Search(evidence=float(evidence - scales.cost + log_hyperprior(scales.common)))
-        return Fit(mixture, theta, scales.precision, scales.common, np.nan, False, search)
+    def _tol(self) -> float:
+        return self.resolution / 50
 
     @cached_property
-    def _steering(self) -> Problem:
-        return self.problem.subsample(FEW_ROWS)
-
-    def _best_splits(self, last: Fit, objective: Objective, penalty: Array) -> Array:
-        """The few splits that start lowest, each at its best stride."""
-        starts = np.array([*_splits(self.problem, last, objective.mixture)])
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = np.array([objective.penalized(each, penalty[None], 0)[0] for each in starts])
-        values = np.nan_to_num(values, nan=np.inf)
-        best = np.argsort(values.min(axis=1), kind="stable")[:_TRIED]
-        return starts[best, values[best].argmin(axis=1)]
-
-
-def _splits(problem: Problem, fit: Fit, larger: Mixture) -> Iterator[Array]:
-    """For each state, two ways to split it, each as a theta for every stride.
-
-    Moving the halves' logits by +-v'x gains v' (sum of (r - w) x x') v / 2, which finds a bend.
-    Also moving their parameters by +-e gains v' (sum of r x score') e, which finds an interaction.
-    """
-    mixture, theta = fit.mixture, fit.theta[None]
-
-    def sums(block: Rows) -> Sums:
-        w, r = (part[0] for part in mixture.posterior(theta, block)[:2])
-        scores = mixture.family.scores(fit.phi[None], block)[0] * (r * block.weight)[:, None]
-        grams = block.gram(np.array([r - w, w]) * block.weight)
-        return grams[0], grams[1], block.x.gather(scores), w @ block.weight
-
-    for j, (bend, gram, pull, size) in enumerate(zip(*problem.rows.total(sums), strict=True)):
-        metric = gram + np.diag(10 * fit.precision)
-        axes = eigh(bend, metric)[1]
-        moves, _, turns = np.linalg.svd(pull @ axes, full_matrices=False)
-        for v, e in ((axes[:, -1], 0 * moves[:, 0]), (axes @ turns[0], moves[:, 0])):
-            v = v / np.sqrt(max(v @ gram @ v / size, 1e-12))
-            coef = np.tile(np.vstack([fit.coef, fit.coef[j]]), (len(_STRIDES), 1, 1))
-            phi = np.tile(np.vstack([fit.phi, fit.phi[j]]), (len(_STRIDES), 1, 1))
-            apart = np.multiply.outer(_STRIDES, [[1], [-1]])
-            coef[:, [j, -1]] += apart * v - np.log(2) * problem.columns.is_intercept
-            phi[:, [j, -1]] += apart * e / 2
-            yield larger.pack(coef, phi)
+    def _hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.problem)

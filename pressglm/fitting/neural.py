@@ -133,7 +133,7 @@ def _initial(network: Network, family: Family, sample: Array, rng: np.random.Gen
     ]
     layers[0][0][:] /= max(np.sqrt(np.mean(sample**2)), 1e-6) * 2
     layers[-1][0][:] /= 4
-    spread = family.start(network.n_states, rng) + 0.1 * rng.normal(
+    spread = family.start(network.n_states) + 0.3 * rng.normal(
         size=(network.n_states, family.n_params)
     )
     return jax.tree.map(

@@ -7,6 +7,7 @@ step fails to descend, a multiple of the identity is added (Levenberg and Marqua
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,10 @@ class Solution:
     theta: Array
     value: Array
     converged: Array
+
+    @classmethod
+    def of(cls, each: Iterable[tuple[Array, float, bool]]) -> Solution:
+        return cls(*map(np.array, zip(*each, strict=True)))
 
     @property
     def best(self) -> Array:

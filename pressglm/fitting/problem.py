@@ -13,9 +13,12 @@ from pressglm.model.family import Family
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Source
+from pressglm.model.rows import MOST_WHITENED_COLUMNS, Source
 
 INTERCEPT_SD = 3.0
+
+_COSTLY_INFORMATION = 1e9  # Rows times parameters squared.
+_WILD_COLUMN, _WILD_VALUE = 10.0, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,18 @@ class Columns:
     @cached_property
     def is_slope(self) -> Array:
         return self.group >= 0
+
+    @cached_property
+    def term(self) -> Array:
+        """Each slope's place among the terms that have one; 0 for the intercept."""
+        return np.searchsorted(np.unique(self.group[self.is_slope]), self.group)
+
+    @cached_property
+    def term_sizes(self) -> Array:
+        return self.term_sums(np.ones(len(self.group)))
+
+    def term_sums(self, per_column: Array) -> Array:
+        return np.bincount(self.term, per_column * self.is_slope)
 
     def precision(self, scale: Array | float) -> Array:
         """The prior precision of each column (..., p), from one scale or one for each column."""
@@ -86,6 +101,35 @@ class Problem:
         """About `size` rows, with more than their share of a rare class."""
         return replace(self, rows=self.rows.subsample(size, self.family.boost))
 
+    def sample(self, size: int) -> Problem:
+        """The problem on `Source.sample`."""
+        return replace(self, rows=self.rows.sample(size, self.family.boost))
+
+    def gauge(self, fit: Fit) -> Source:
+        """The rows that measure a fit's information: all, or where that costs much, a sample."""
+        rows = self.rows
+        costly = rows.n_rows * fit.mixture.n_params**2 > _COSTLY_INFORMATION and fit.is_penalized
+        if (
+            costly
+            and rows.n_columns <= MOST_WHITENED_COLUMNS
+            and rows.n_rows > 1.5 * rows.sketch_size
+        ):
+            return self.sample(rows.sketch_size).rows
+        return rows
+
+    def tame(self) -> Problem:
+        """Without the rows that hold a wild value, which would keep a search from leaving B = 0.
+
+        Only a column whose scale ignores its outliers has a mean square far above 1.
+        """
+        columns = np.flatnonzero(self.rows.column_squares > _WILD_COLUMN * self.rows.nobs)
+        if not len(columns):
+            return self
+        rows = self.rows.select(
+            lambda b: abs(b.x.columns(columns).dense()).max(axis=1) < _WILD_VALUE
+        )
+        return replace(self, rows=rows) if rows.nobs > self.rows.nobs / 2 else self
+
 
 @dataclass(frozen=True, eq=False)
 class Search:
@@ -101,7 +145,7 @@ class Search:
     path: dict[str, list[float]] = field(default_factory=dict)
     evidence: float | None = None
     most_states: int | None = None  # The largest J tried, if J was chosen.
-    richer: Fit | None = None  # The fit with one more state, if the data can't rule it out.
+    richer: Fit | None = None  # A rough fit with one more state, if the data can't rule it out.
     edf: float | None = None  # An approximation, from a fit too large for its Hessian.
 
 

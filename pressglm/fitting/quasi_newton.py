@@ -1,73 +1,47 @@
-"""Preconditioned L-BFGS, for problems where a Hessian at every step would cost too much."""
+"""SciPy's L-BFGS in the coordinates of a curvature, for where a Hessian at every step costs much."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pressglm.arrays import Array
+from pressglm.fitting.curvature import Curvature
 from pressglm.model.objective import Objective
 
 _MEMORY = 20
-
-
-@dataclass(frozen=True)
-class Preconditioner:
-    """R and its transpose as functions, where R R' is near the inverse Hessian."""
-
-    forward: Callable[[Array], Array]
-    backward: Callable[[Array], Array]
-
-    @classmethod
-    def of(cls, curvature: Array) -> Preconditioner:
-        # Scaled first, so that a parameter which is held at zero does not drown the others.
-        size = np.sqrt(np.maximum(curvature.diagonal(), 1e-12))[:, None]
-        values, axes = np.linalg.eigh(curvature / size / size.T)
-        root = axes / size / np.sqrt(np.maximum(values, 1e-10 * values[-1]))
-        return cls(root.__matmul__, root.T.__matmul__)
-
-
-@dataclass(frozen=True, eq=False)
-class Descent:
-    """Where L-BFGS stopped, with the objective and its gradient there."""
-
-    theta: Array
-    value: float
-    gradient: Array
-    converged: bool
 
 
 def lbfgs(
     objective: Objective,
     start: Array,
     penalty: Array,
-    preconditioner: Preconditioner,
+    curvature: Curvature,
     tol: float,
-    window: int = 0,
-    max_steps: int = 1000,
-) -> Descent:
-    """Minimize until a preconditioned step, or else the last `window` steps, gain under `tol`."""
+    window: int,
+    max_steps: int,
+) -> tuple[Array, float, bool]:
+    """Minimize until a Newton step, or else the last `window` steps, gain under `tol`.
+
+    Returns theta, the objective there, and whether that came to pass.
+    """
     from scipy.optimize import minimize
 
-    values: list[float] = []
-    best = Descent(start, np.inf, start, False)
+    values: list[float] = [np.inf]
+    best = start
 
     def evaluate(z: Array) -> tuple[float, Array]:
         nonlocal best
-        theta = start + preconditioner.forward(stride * z)
+        theta = start + curvature.forward(stride * z)
         with np.errstate(over="ignore", invalid="ignore"):
             value, gradient = (a[0] for a in objective.penalized(theta[None], penalty[None], 1))
-        slope = preconditioner.backward(gradient)
-        if value < best.value:
+        slope = curvature.backward(gradient)
+        if value < values[-1]:
+            best = theta
             values.append(value)
             stalled = 0 < window < len(values) and values[-window - 1] - value < tol
-            best = Descent(
-                theta, value, gradient, stalled or slope @ slope / 2 < tol / (1 + 20 * window)
-            )
-            if best.converged:
+            if stalled or slope @ slope / 2 < tol / (1 + 5 * window):
                 raise _Converged
         return value, stride * slope
 
@@ -85,10 +59,9 @@ def lbfgs(
             options={"maxiter": max_steps, "maxcor": _MEMORY, "ftol": 1e-15, "gtol": 0},
         )
     except _Converged:
-        return best
-    # Rounding can end the line search first; that is the optimum as far as the data's type can
-    # tell.
-    return Descent(best.theta, best.value, best.gradient, result.status != 1)
+        return best, values[-1], True
+    # Rounding can end the line search first. That is the optimum, to the data's precision.
+    return best, values[-1], result.status != 1
 
 
 class _Converged(Exception):

@@ -1,177 +1,160 @@
-"""Fits under a Gaussian prior on B: with a chosen scale, a given one, or no prior at all."""
+"""The one search for fits under a Gaussian prior: grown on a few rows, and finished on all.
+
+Nothing in it is random, so the same rows always give the same fit.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from pressglm.arrays import Array
-from pressglm.fitting.evidence import (
-    EXACT,
-    ROUGH,
-    ScalePath,
-    adapt_terms,
-    climb,
-    log_evidence,
-    log_hyperprior,
-)
-from pressglm.fitting.newton import Solution, newton
-from pressglm.fitting.problem import Columns, Fit, Problem, Search
-from pressglm.fitting.starts import cold_starts, split_starts
-from pressglm.model.objective import Objective
+from pressglm import limits
+from pressglm.arrays import matched
+from pressglm.fitting.growth import Growth
+from pressglm.fitting.newton import newton
+from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned
+from pressglm.model.categorical import PSEUDO_ROWS, Categorical
 
-_COLD_STARTS, _LATER_STARTS, _ROUNDS = 4, 4, 3
-_TIGHT = 0.25
-_NEAR, _HOPELESS = 0.1, 10.0  # In log evidence.
-_SAME_OPTIMUM = 0.02
+_FIRST_ROWS, _ROWS_PER_PARAMETER = 20_000, 50
 _FLAT = 1e-7
 
 
-def fit_chosen_scale(problem: Problem, n_states: int) -> Fit:
-    """The default fit. Of several optima, it takes the one with the most evidence.
-
-    The path up from a tight prior holds the plainest fit. Cold starts at scale 1 look for others,
-    and at the best scale, new starts challenge the leader.
-    """
-    objective, columns = problem.objective(n_states), problem.columns
-    mixture = objective.mixture
-    if not mixture.membership.size or not columns.is_slope.any():
-        return fit_given_scale(problem, n_states, 1.0)
-    starts = _cold(problem, objective)
-    path, search = climb(objective, columns, starts[0], _TIGHT), Search()
-    if len(starts) > 1:
-        found = _ranked(objective, columns, starts[1:], 1.0, by_evidence=True)
-        levels, known = log_hyperprior(1.0) - found.value, path.curve.get(1.0, -np.inf)
-        search = Search(len(starts), 1 + int((np.abs(levels - known) < _NEAR).sum()))
-        if levels.max() > max(known + _NEAR, path.height - _HOPELESS):
-            other = climb(objective, columns, found.best, 1.0)
-            if other.height > path.height + _NEAR:
-                path, search = other, replace(_search(found), starts=len(starts))
-    for batch in range(1, _ROUNDS + 1):
-        found, search, held = _challenge(
-            problem, objective, path.theta, path.scale, search, batch, True
-        )
-        if held:
-            break
-        path = climb(objective, columns, found.best, path.scale)
-    return settle(objective, columns, found.theta[0] if held else path.theta, path, search)
+def fit_states(problem: Problem, n_states: int, scale: float | None) -> Fit:
+    """The fit under a prior with sd `scale`, or with None the scales that the evidence favours."""
+    if n_states == 1 or not problem.columns.is_slope.any():
+        scale = scale or 1.0
+    stages = Stages(problem, n_states, scale)
+    fit = stages.grown(n_states)
+    for stage in stages.searched[1:]:
+        fit = retuned(fit, stage.continued(fit))
+    fit = stages.finished(fit)
+    return fit if scale is None else replace(fit, search=replace(fit.search, path={}))
 
 
-def settle(
-    objective: Objective, columns: Columns, theta: Array, path: ScalePath, search: Search
-) -> Fit:
-    """From near the optimum at the best common scale, to the fit with a scale for each term."""
-    penalty = objective.mixture.spread(columns.precision(path.scale))
-    solution = newton(objective, theta[None], penalty, EXACT)
-    evidence = float(log_evidence(objective, solution, penalty)[0] + log_hyperprior(path.scale))
-    solution, precision = adapt_terms(objective, columns, solution, path.scale)
-    points = sorted((path.curve | {path.scale: evidence}).items())
-    curve: dict[str, list[float]] = {
-        "J": [objective.mixture.n_states] * len(points),
-        "prior_scale": [scale for scale, _ in points],
-        "log_evidence": [value for _, value in points],
-        "chosen": [scale == path.scale for scale, _ in points],
-    }
-    search = replace(search, path=curve, evidence=evidence)
-    return finish(objective, solution.theta[0], precision, path.scale, search)
+def fit_chosen_states(problem: Problem, scale: float | None) -> Fit:
+    """The same, with the number of states that the evidence favours."""
+    fewest = problem.family.fewest_states
+    if not problem.columns.is_slope.any():
+        return choose_states(partial(fit_states, problem, scale=scale), range(fewest, fewest + 1))
+    stages = Stages(problem, fewest, scale)
+    first, *later = stages.searched
+    fit = choose_states(stages.grown, range(fewest, stages.most_states + 1), first.resolution)
+    for stage in later:
+        # More rows may support further states.
+        stages.fits.clear()
+        stages.fits[fit.mixture.n_states] = stage.continued(fit)
+        candidates = range(fit.mixture.n_states, stages.most_states + 1)
+        fit = choose_states(partial(stages.grown, stage=stage), candidates, stage.resolution)
+    return stages.finished(fit)
 
 
-def fit_given_scale(problem: Problem, n_states: int, scale: float) -> Fit:
-    """Every scaled coefficient has prior sd `scale`."""
-    objective, precision = problem.objective(n_states), problem.columns.precision(scale)
-    # Cold starts at a tight or loose prior miss optima that the way from scale 1 leads to.
-    found = _ranked(objective, problem.columns, _cold(problem, objective), 1.0)
-    search = _search(found)
-    for batch in range(1, _ROUNDS + 1):
-        found, search, settled = _challenge(problem, objective, found.best, scale, search, batch)
-        if settled:
-            break
-    evidence = log_evidence(objective, found, objective.mixture.spread(precision))
-    search = replace(search, evidence=float(evidence[found.value.argmin()]))
-    return finish(objective, found.best, precision, scale, search)
+def finish(problem: Problem, rough: Fit) -> Fit:
+    """The optimum near a `rough` fit that a search left behind."""
+    return Stages(problem, rough.mixture.n_states, rough.scale).converged(rough)
 
 
 def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     """The plain MLE of eq. 21. It has not converged if it runs off to infinity or is not unique."""
-    objective, none = problem.objective(n_states), np.zeros(problem.rows.n_columns)
-    near = _ranked(objective, problem.columns, _cold(problem, objective), 1.0)
-    found = newton(objective, near.theta, objective.mixture.spread(none), 1e-4, max_steps=200)
-    fit = finish(objective, found.best, none, None, _search(found))
-    return checked_for_flatness(objective, fit)
+    # Some of the rows may be separable where all are not, so priors lead the way.
+    near = fit_states(replace(problem, family=problem.family.with_prior()), n_states, 1.0)
+    objective, none = problem.objective(n_states), 0 * near.precision
+    start, penalty = objective.free(near.theta)[None], objective.mixture.spread(none)
+    found = newton(objective, start, penalty, 1e-11, 500)
+    # Where the likelihood has no curvature left, it is still rising towards infinity, or level.
+    least = np.linalg.eigvalsh(objective.loss(found.theta, 2)[2][0]).min(initial=np.inf)
+    converged = bool(found.converged[0] and least >= _FLAT * max(1, 1e-3 * problem.rows.nobs))
+    theta, loss = objective.full(found.theta[0]), float(found.value[0])
+    return Fit(objective.full_mixture, theta, none, None, loss, converged)
 
 
-def distinct_optima(problem: Problem, fit: Fit) -> list[Array]:
-    """A fit's theta, then the other optima near enough in evidence to matter, best first."""
-    objective, scale = problem.objective(fit.mixture.n_states), fit.scale or 1.0
-    starts = np.vstack([fit.theta, cold_starts(problem, objective.mixture, 4 * _COLD_STARTS)])
-    found = _ranked(objective, problem.columns, starts, scale, by_evidence=True)
-    levels, first = np.unique(found.value, return_index=True)
-    rivals = first[(levels < found.value[0] + _HOPELESS) & (first > 0)]
-    return [fit.theta, *found.theta[rivals]]
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """The samples of rows that a search for at least `n_states` states goes through."""
 
+    problem: Problem
+    n_states: int
+    scale: float | None
+    fits: dict[int, Fit] = field(default_factory=dict)
 
-def checked_for_flatness(objective: Objective, fit: Fit) -> Fit:
-    """Where the likelihood has no curvature left, it is still rising towards infinity, or level."""
-    hessian = objective.loss(objective.free(fit.theta)[None], 2)[2][0]
-    flat = np.linalg.eigvalsh(hessian).min(initial=np.inf) < _FLAT * max(
-        1, 1e-3 * objective.rows.nobs
-    )
-    return replace(fit, converged=fit.converged and not flat)
+    @cached_property
+    def searched(self) -> list[Growth]:
+        """A small sample, and where the rows are many more, a larger one."""
+        problem = self.problem
+        size = max(_FIRST_ROWS, _ROWS_PER_PARAMETER * self._typical_size)
+        large = problem.sample(max(size, problem.rows.sketch_size)).tame()
+        samples = [large] if large.rows.n_rows < 2 * size else [large.sample(size), large]
+        return [Growth(each, samples[0].rows, self._dense, self.scale) for each in samples]
 
+    @property
+    def most_states(self) -> int:
+        limit = limits.HESSIAN_PARAMETERS if self._dense else limits.PARAMETERS
+        more = range(self.n_states, self.n_states + MOST_EXTRA_STATES + 1)
+        return max(
+            j for j in more if j == self.n_states or self.problem.mixture(j).n_params <= limit
+        )
 
-def finish(
-    objective: Objective, theta: Array, precision: Array, scale: float | None, search: Search
-) -> Fit:
-    """Converge from near an optimum."""
-    mixture = objective.mixture
-    solution = newton(objective, theta[None], mixture.spread(precision), 1e-11, max_steps=300)
-    loss = float(objective.loss(solution.theta, 0)[0][0])
-    theta, converged = objective.full(solution.theta[0]), bool(solution.converged[0])
-    return Fit(objective.full_mixture, theta, precision, scale, loss, converged, search)
+    def grown(self, n_states: int, stage: Growth | None = None) -> Fit:
+        """The rough fit with this many states."""
+        problem, stage = self.problem, stage or self.searched[0]
+        if n_states not in self.fits:
+            extra = n_states - problem.family.fewest_states
+            if problem.kernel or not problem.family.n_params:
+                self.fits[n_states] = self._from_free_states(stage, n_states)
+            elif 0 < extra <= MOST_EXTRA_STATES and problem.columns.is_slope.any():
+                self.fits[n_states] = stage.after(self.grown(n_states - 1, stage))
+            else:
+                self.fits[n_states] = stage.first(n_states)
+        return self.fits[n_states]
 
+    def finished(self, fit: Fit) -> Fit:
+        """From a rough fit of the last sample to the optimum on all rows."""
+        if self.searched[-1].problem.rows is not self.problem.rows and self.scale is None:
+            fit = retuned(fit, self._whole.continued(fit))
+        return self.converged(fit)
 
-def _cold(problem: Problem, objective: Objective) -> Array:
-    return cold_starts(problem, objective.mixture, 1 if objective.is_convex else _COLD_STARTS)
+    def converged(self, fit: Fit) -> Fit:
+        objective = self.problem.objective(fit.mixture.n_states)
+        start, precision = objective.free(fit.theta)[None], fit.precision[None]
+        found = self._whole.converged(objective, start, precision)
+        prior = objective.priors(found.theta, objective.mixture.spread(precision), 0)[0]
+        theta, loss = objective.full(found.theta[0]), float((found.value - prior)[0])
+        return replace(fit, theta=theta, loss=loss, converged=bool(found.converged[0]))
 
+    @cached_property
+    def _whole(self) -> Growth:
+        first = self.searched[0]
+        return (
+            first
+            if first.problem.rows is self.problem.rows
+            else replace(first, problem=self.problem)
+        )
 
-def _ranked(
-    objective: Objective, columns: Columns, starts: Array, scale: float, by_evidence: bool = False
-) -> Solution:
-    """The optima from some starts. `by_evidence` makes their value minus the log evidence."""
-    penalty = objective.mixture.spread(columns.precision(scale))
-    found = newton(objective, starts, penalty, ROUGH / 10)
-    if not by_evidence:
-        return found
-    # One evidence for each distinct optimum, so that rounding can't tell equal ones apart.
-    first = (np.abs(found.value[:, None] - found.value) < _SAME_OPTIMUM).argmax(axis=1)
-    distinct, member = np.unique(first, return_inverse=True)
-    each = Solution(found.theta[distinct], found.value[distinct], found.converged[distinct])
-    return replace(found, value=-log_evidence(objective, each, penalty)[member])
+    @cached_property
+    def _typical_size(self) -> int:
+        return self.problem.mixture(self.problem.family.fewest_states + 1).n_params
 
+    @property
+    def _dense(self) -> bool:
+        fits = self.problem.mixture(self.n_states).n_params <= limits.HESSIAN_PARAMETERS
+        return fits and self._typical_size <= limits.DENSE_SEARCH_PARAMETERS
 
-def _challenge(
-    problem: Problem,
-    objective: Objective,
-    lead: Array,
-    scale: float,
-    search: Search,
-    batch: int,
-    by_evidence: bool = False,
-) -> tuple[Solution, Search, bool]:
-    """Optima from `lead` and from new starts, the tally so far, and whether `lead` held."""
-    mixture, starts = objective.mixture, lead[None]
-    if mixture.n_states > 2 and objective.full_mixture.family.n_params:
-        starts = np.vstack([lead, split_starts(problem, mixture, lead, _LATER_STARTS, batch)])
-    elif not objective.is_convex:
-        starts = np.vstack([lead, cold_starts(problem, mixture, _LATER_STARTS // 2, batch)])
-    found = _ranked(objective, problem.columns, starts, scale, by_evidence)
-    new, held = _search(found), found.value[0] < found.value.min() + _SAME_OPTIMUM
-    agreeing = new.agreeing + (search.agreeing - 1) * held
-    return found, Search(search.starts + new.starts - 1, int(agreeing), new.rival), bool(held)
-
-
-def _search(found: Solution) -> Search:
-    gaps = found.value - found.value.min()
-    others = gaps[gaps >= _SAME_OPTIMUM]
-    return Search(len(gaps), len(gaps) - len(others), float(others.min()) if len(others) else None)
+    def _from_free_states(self, stage: Growth, n_states: int) -> Fit:
+        """States that are fixed, or tied to the weights, can't be split. Free ones lead the way."""
+        problem, objective = stage.problem, stage.problem.objective(n_states)
+        if objective.is_convex:
+            return stage.first(n_states)
+        family = problem.family
+        assert isinstance(family, Categorical)
+        own = Categorical(family.shares, PSEUDO_ROWS, family.classes, family.event)
+        free = Stages(replace(problem, family=own, kernel=False), n_states, self.scale)
+        lead = free.grown(n_states)
+        if not problem.kernel:
+            table = family.probs(np.empty((n_states, 0)))
+            lead = lead.permuted(matched(-(np.sqrt(table) @ np.sqrt(lead.means).T)[None])[0])
+        start = lead.theta[lead.mixture.membership.at]
+        return stage.best_of(
+            objective, np.array([start] + [0 * start] * (not problem.kernel)), lead.precision
+        )

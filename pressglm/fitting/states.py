@@ -9,31 +9,41 @@ from pressglm.fitting.problem import Fit
 
 MOST_EXTRA_STATES = 8
 
-_MARGIN = 1.0  # A Bayes factor under 3 is no evidence for another state.
 _PATIENCE = 2
 _RULED_OUT = 3.0
 
 
-def choose_states(fit_with: Callable[[int], Fit], candidates: range) -> Fit:
-    """Add states until two in a row bring nothing. The result's path holds every curve tried."""
+def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: float = 1.0) -> Fit:
+    """Add states until they no longer raise the log evidence by `margin`.
+
+    The result's path holds every curve that was tried.
+    """
     fits: list[Fit] = []
     for n_states in candidates:
         fits.append(fit_with(n_states))
         evidence = [fit.search.evidence or 0.0 for fit in fits]
-        chosen = next(i for i, value in enumerate(evidence) if value > max(evidence) - _MARGIN)
-        if len(fits) - 1 - chosen >= _PATIENCE:
+        chosen = next(i for i, value in enumerate(evidence) if value > max(evidence) - margin)
+        if len(fits) - 1 - chosen >= (_PATIENCE if margin == 1 else 1):
             break
-    path: dict[str, list[float]] = {"J": [], "prior_scale": [], "log_evidence": [], "chosen": []}
+    path: dict[str, list[float]] = {}
     for i, fit in enumerate(fits):
-        own = fit.search.path or {
-            "J": [candidates[i]],
-            "prior_scale": [fit.scale or 0.0],
-            "log_evidence": [evidence[i]],
-            "chosen": [True],
-        }
-        for name, column in path.items():
-            column += [v and i == chosen for v in own[name]] if name == "chosen" else own[name]
+        for name, column in fit.search.path.items():
+            own = [v and i == chosen for v in column] if name == "chosen" else column
+            path[name] = path.get(name, []) + own
     search = replace(fits[chosen].search, path=path, most_states=candidates[len(fits) - 1])
     if chosen + 1 < len(fits) and evidence[chosen + 1] > evidence[chosen] - _RULED_OUT:
         search = replace(search, richer=fits[chosen + 1])
     return replace(fits[chosen], search=search)
+
+
+def retuned(fit: Fit, new: Fit) -> Fit:
+    """`new`, tuned on more rows, with the record of how `fit` was found.
+
+    Its curve takes the old one's place in the path, at the height that the other curves compare to.
+    """
+    old, own = fit.search.path, dict(new.search.path)
+    shift = (fit.search.evidence or 0.0) - (new.search.evidence or 0.0)
+    own["log_evidence"] = [value + shift for value in own["log_evidence"]]
+    start, length = old["J"].index(own["J"][0]), old["J"].count(own["J"][0])
+    path = {name: [*v[:start], *own[name], *v[start + length :]] for name, v in old.items()}
+    return replace(new, search=replace(fit.search, path=path, edf=new.search.edf))

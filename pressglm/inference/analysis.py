@@ -15,16 +15,17 @@ from pressglm.errors import PressError
 from pressglm.fitting.estimate import default_of, estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.tall import expanded, is_pinned, is_tall
+from pressglm.fitting.search import finish
 from pressglm.formula.cohort import MOST_AVERAGED, Cohort
 from pressglm.formula.design import Design
 from pressglm.inference import importance, quantities
 from pressglm.inference.correction import Correction
 from pressglm.inference.covariance import Covariance, covariance
-from pressglm.inference.drop import Meat, score_tests
+from pressglm.inference.drop import score_tests
 from pressglm.inference.effects import Line, lines
-from pressglm.inference.findings import Findings, Plan
+from pressglm.inference.findings import Findings, Plan, Richer
 from pressglm.inference.implicit import implicit_covariance
+from pressglm.inference.nulls import Nulls
 from pressglm.inference.population import Population
 from pressglm.inference.unshrunk import Unshrunk, one_step
 from pressglm.model.numeric import NumericFamily
@@ -35,7 +36,7 @@ from pressglm.parallel import counting_passes, one_blas_thread
 _MOST_HESSIAN_WORK = 3e11  # Rows times parameters squared: some seconds.
 _MOST_DROP_WORK = 3e7  # Terms times parameters squared.
 _ROWS_PER_COLUMN = 5
-_LEADING_TERMS = 30
+_LEADING_TERMS, _MOST_SOLVED_TERMS = 30, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Analysis:
             return Plan(large=False, solves=False, splits=False, quick=False)
         fit, problem, n = self.fit, self.problem, self.fit.mixture.n_params
         m, rows, sampling = self._selected[0].fit.mixture.n_params, problem.rows, problem.sampling
-        slow = rows.n_rows * m**2 > _MOST_HESSIAN_WORK and not rows.is_sparse
+        slow = problem.gauge(fit).n_rows * m**2 > _MOST_HESSIAN_WORK and not rows.is_sparse
         large = m > limits.HESSIAN_PARAMETERS or (m > limits.NEWTON_PARAMETERS and slow)
         plain = fit.converged and not (sampling.uses_sandwich or fit.elastic or problem.kernel)
         crowded = _ROWS_PER_COLUMN * rows.n_columns > sampling.size or n > limits.NEWTON_PARAMETERS
@@ -192,7 +193,7 @@ class Analysis:
             return Covariance(np.nan if edf is None else float(edf), failure=why)
         small, index = self._selected
         with counting_passes("standard errors", self.options.progress):
-            found = covariance(small.objective, small.fit, small.problem, small._information)
+            found = covariance(small.problem, small.fit, small._information)
         failure = self.problem.sampling.failure
         if not found.failure and _states_have_merged(fit):
             failure = "all states predict the same, so the fit has found no effect to measure."
@@ -212,10 +213,13 @@ class Analysis:
         return implicit_covariance(self.problem.merged(), self.fit, self.options.progress)
 
     @cached_property
-    def richer(self) -> Covariance | None:
-        """The covariance of the fit with one more state, if the data can't rule that out."""
-        richer = self.fit.search.richer
-        return replace(self, fit=richer).covariance if richer else None
+    @one_blas_thread()
+    def richer(self) -> Richer | None:
+        """The fit with one more state, if the data can't rule that out."""
+        if (rough := self.fit.search.richer) is None or self.plan.large:
+            return None
+        fit = finish(self.problem.merged(), rough)
+        return Richer(fit, replace(self, fit=fit).covariance)
 
     @cached_property
     def term_tests(self) -> Array:
@@ -246,31 +250,19 @@ class Analysis:
             return self._split_tests(terms)
         if self.default is not self:
             return self.default.tests(terms)
-        if self.plan.large:
-            raise PressError(
-                f"drop1 refits the model for each term, and {self.fit.mixture.n_params:,} "
-                "parameters are too many for that. Use summary(terms=[...]), or l1='cv'."
-            )
         if not self.fit.converged or self.problem.sampling.failure:
             return np.full((len(terms), 3), np.nan)
-        objective, fit = self.objective, self.fit
-        meat: Meat | None = self._meat if self.problem.sampling.uses_sandwich else None
-        if is_tall(objective) and is_pinned(objective, fit, self._information):
-            # With this many rows and every state pinned down, the refits need no pass over them.
-            objective = expanded(objective, fit.theta, fit.penalty, self._information)
-            if meat is not None:
-                at_fit = meat(fit.theta)
-                meat = lambda _: at_fit  # noqa: E731
-        with counting_passes("drop1", self.options.progress):
-            return score_tests(
-                objective,
-                fit,
-                self.problem.columns,
-                terms,
-                meat,
-                self.covariance,
-                self._information,
+        if self.plan.large and not (self.plan.solves and len(terms) <= _MOST_SOLVED_TERMS):
+            raise PressError(
+                f"With {self.fit.mixture.n_params:,} parameters, drop1 tests up to "
+                f"{_MOST_SOLVED_TERMS} terms at a time, without robust errors. Name them, as in "
+                "drop1(['age']), or use l1='cv'."
             )
+        meat = self._meat if self.problem.sampling.uses_sandwich else None
+        information = None if self.plan.large else self._information
+        with counting_passes("drop1", self.options.progress):
+            nulls = Nulls(self.problem.merged(), self.fit, information)
+            return score_tests(nulls, terms, meat, self.covariance)
 
     def _split_tests(self, terms: Sequence[Array]) -> Array:
         """The lasso chooses on one half, and the other half tests the terms that it chose."""
@@ -317,7 +309,8 @@ class Analysis:
 
     @cached_property
     def _information(self) -> Array:
-        return self.objective.information(self.objective.free(self.fit.theta)[None])[0]
+        theta, gauge = self.objective.free(self.fit.theta), self.problem.merged().gauge(self.fit)
+        return self.objective.information(theta[None], gauge)[0]
 
     def _meat(self, theta: Array) -> Array:
         return self.problem.sampling.meat(partial(self.fit.mixture.scores, theta))

@@ -55,21 +55,21 @@ def widened(precision: Array, columns: Columns) -> Array:
     return np.where(columns.is_intercept, precision, wide)
 
 
-def covariance(objective: Objective, fit: Fit, problem: Problem, information: Array) -> Covariance:
+def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
     """The covariance at an optimum, where the free parameters have this expected `information`."""
-    theta, sampling = objective.free(fit.theta), problem.sampling
+    merged, sampling = problem.merged(), problem.sampling
+    objective = merged.objective(fit.mixture.n_states)
+    theta = objective.free(fit.theta)
     prior, wide_prior = _priors(objective, fit, problem.columns)
     smoother = inverse(information + prior) if fit.converged or prior.any() else None
     if smoother is None:
         rank = np.linalg.matrix_rank(information, tol=1e-7, hermitian=True)
         return Covariance(float(rank), failure=_why(fit))
     edf = float((smoother * information).sum())
-    hessian, family = objective.loss(theta[None], 2)[2][0], objective.mixture.family
-    phi = objective.mixture.phi(theta[None])
-    objective.mixture.add_to_states(
-        hessian[None], family.prior(phi)[2] - family.prior_information(phi)
-    )
-    bread = _cautious_inverse(hessian + prior, information + prior)
+    bread: Array | None = smoother
+    # A sample's observed Hessian would be mostly noise in the directions where it matters.
+    if merged.gauge(fit) is merged.rows:
+        bread = _cautious_inverse(_observed(objective, theta) + prior, information + prior)
     if bread is None or not fit.converged:
         return Covariance(edf, failure=_why(fit))
     if isinstance(objective, KernelObjective):
@@ -104,6 +104,14 @@ def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Ar
         precision = precision + ridge.mean(axis=0)
     diagonal(wide)[:] += mixture.spread(widened(precision, columns) - fit.precision)
     return prior, prior if fit.is_lasso else wide
+
+
+def _observed(objective: Objective, theta: Array) -> Array:
+    """The loss's Hessian, with what the states' prior adds beyond its expected curvature."""
+    mixture, hessian = objective.mixture, objective.loss(theta[None], 2)[2]
+    family, phi = mixture.family, mixture.phi(theta[None])
+    mixture.add_to_states(hessian, family.prior(phi)[2] - family.prior_information(phi))
+    return hessian[0]
 
 
 def _cautious_inverse(observed: Array, expected: Array) -> Array | None:
@@ -145,4 +153,4 @@ def _why(fit: Fit) -> str:
         )
     if not fit.converged:
         return "the fit did not converge. Try a smaller J or a stronger penalty."
-    return "the Hessian is not positive definite at this fit. Try a smaller J or another seed."
+    return "the Hessian is not positive definite at this fit. Try a smaller J."

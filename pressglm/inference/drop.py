@@ -9,92 +9,72 @@ covariance of u. The prior's place in the statistic favours the directions that 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import special
 
-from pressglm.arrays import Array, inverse
-from pressglm.fitting.newton import Solution, newton
-from pressglm.fitting.problem import Columns, Fit
-from pressglm.fitting.tall import FEW_ROWS, converge
+from pressglm.arrays import Array, cuts, inverse
+from pressglm.fitting.problem import Fit
+from pressglm.fitting.solver import has_cheap_hessian
 from pressglm.inference.covariance import Covariance
+from pressglm.inference.flipping import flip_test
+from pressglm.inference.nulls import Nulls, Score
 from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import Influence, tempered
 from pressglm.model.mixture import Mixture
-from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows
 
 Meat: TypeAlias = Callable[[Array], Array]
 
-_HELD_AT_ZERO = 1e14
-_NUISANCE_PRIOR = 0.01
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
 _BACKUP_SHARE = 0.01
-SETTLED = 1e-12  # No refit would change what a reader concludes.
-_COSTLY = 1e7  # Rows times parameters squared, past which such a refit is skipped.
+SETTLED = 1e-12  # No refit would change what a reader concludes, so a costly one is skipped.
+_MOST_SOLVED = 100  # The coefficients of a term whose covariance is worth conjugate gradients.
 _BATCH_CELLS = 4_000_000
 
 
-@dataclass(frozen=True, eq=False)
-class Score:
-    """A term's efficient score `u` = `projection` @ (the score of theta), at the null `theta`.
-
-    `gain` is how far the term lowers the penalized objective.
-    """
-
-    theta: Array
-    projection: Array
-    u: Array
-    covariance: Array
-    gain: float
-
-
 def score_tests(
-    objective: Objective,
-    fit: Fit,
-    columns: Columns,
-    terms: Sequence[Array],
-    meat: Meat | None,
-    covariance: Covariance,
-    information: Array,
+    nulls: Nulls, terms: Sequence[Array], meat: Meat | None, covariance: Covariance
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
     The p-value is the smaller of the score test's and `_backup`'s, and the statistic is the
     chi-square with that tail. The score test's df is fractional: that of the nearest plain
-    chi-square. `covariance` and `information` are the fit's, and `meat` gives a robust covariance
-    of the scores.
+    chi-square. `covariance` is the fit's, and `meat` gives a robust covariance of the scores.
     """
-    mixture = objective.mixture
+    fit, objective, mixture = nulls.fit, nulls.objective, nulls.fit.mixture
     table = np.full((len(terms), 3), np.nan)
     if not mixture.membership.size:
         return table
     places = [mixture.positions(term) for term in terms]
     # A term's own scale has seen its effect, so the test uses the common one.
-    common = fit.penalty
+    common = fit.precision
     if fit.scale is not None:
-        common = mixture.spread(columns.precision(_METRIC_SCALE * fit.scale))
+        common = nulls.problem.columns.precision(_METRIC_SCALE * fit.scale)
     # Spare states and a sandwich's residuals both fit some noise, which understates the variance.
     overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
     if meat is None:
         overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
     deflation = np.sqrt(max(1 - overfit, 0.0))
     backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
-    influence = Influence(objective.rows, terms)
-    costly = objective.rows.n_rows * mixture.n_params**2 > _COSTLY
-    pending = np.flatnonzero(~(costly & (backups[:, 2] < SETTLED)))
+    influence = Influence(objective.rows, nulls.problem.gauge(fit), terms)
+    settled = (backups[:, 2] < SETTLED) & (not has_cheap_hessian(objective))
+    huge = np.array([nulls.information is None and len(place) > _MOST_SOLVED for place in places])
+    for i in np.flatnonzero(huge):
+        null = nulls.refits([terms[i]]).theta[0]
+        table[i] = flip_test(mixture, null, objective.rows, terms[i], common[terms[i]])
+    pending, at_fit = np.flatnonzero(~(settled | huge)), cache(lambda: meat and meat(fit.theta))
     step = max(1, _BATCH_CELLS // (mixture.n_params**2 + min(objective.rows.n_rows, 16_384) * 20))
-    for start in range(0, len(pending), step):
-        batch = pending[start : start + step]
-        for i, score in zip(
-            batch, _scores(objective, fit, [places[i] for i in batch], information), strict=True
-        ):
+    for batch in (pending[cut] for cut in cuts(len(pending), step)):
+        for i, score in zip(batch, nulls.scores([terms[i] for i in batch]), strict=True):
             if score is not None:
                 score = replace(score, u=deflation * score.u)
-                table[i] = _test(score, common[places[i]], mixture, partial(influence.few, i), meat)
+                robust = at_fit() if score.is_near else meat and meat(score.theta)
+                prior, few = mixture.spread(common)[places[i]], partial(influence.few, i)
+                table[i] = _test(score, prior, mixture, few, robust)
                 if meat is None and mixture.family.n_params:
                     backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
     if mixture.family.n_params:
@@ -121,49 +101,8 @@ def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, floa
     return _backup(fit.theta[place] @ precision @ fit.theta[place], len(place))
 
 
-def _refits(objective: Objective, starts: Array, penalty: Array, information: Array) -> Solution:
-    """On many rows, gradient passes that are steered by the `information` at the fit."""
-    if objective.rows.n_rows <= FEW_ROWS:
-        return newton(objective, starts, penalty, 1e-7, max_steps=200)
-    guesses = information + objective.prior_information(starts, penalty)
-    found = [
-        converge(objective, *each, 1e-4) for each in zip(starts, penalty, guesses, strict=True)
-    ]
-    return Solution(
-        *(np.array([getattr(f, n) for f in found]) for n in ("theta", "value", "converged"))
-    )
-
-
-def _scores(
-    objective: Objective, fit: Fit, places: list[Array], information: Array
-) -> list[Score | None]:
-    held = np.zeros((len(places), len(fit.theta)), dtype=bool)
-    for row, place in zip(held, places, strict=True):
-        row[place] = True
-    penalty = np.where(held, _HELD_AT_ZERO, fit.penalty)
-    null = _refits(objective, np.where(held, 0, fit.theta), penalty, information)
-    gradients = objective.loss(null.theta, 1)[1]
-    informations = objective.information(null.theta)
-    priors = objective.prior_information(null.theta, fit.penalty[None])
-    gains = null.value - objective.penalized(fit.theta[None], fit.penalty[None], 0)[0]
-    scores: list[Score | None] = []
-    for i, own in enumerate(places):
-        information, rest = informations[i], np.flatnonzero(~held[i])
-        nuisance = inverse((information + _NUISANCE_PRIOR * priors[i])[rest[:, None], rest])
-        if nuisance is None or not null.converged[i]:
-            scores.append(None)
-            continue
-        projection = np.zeros((len(own), len(fit.theta)))
-        projection[np.arange(len(own)), own] = 1
-        projection[:, rest] = -information[own[:, None], rest] @ nuisance
-        covariance = projection @ information @ projection.T
-        u = -projection @ gradients[i]
-        scores.append(Score(null.theta[i], projection, u, covariance, gains[i]))
-    return scores
-
-
 def _test(
-    score: Score, prior: Array, mixture: Mixture, few: Callable[[], Rows | None], meat: Meat | None
+    score: Score, prior: Array, mixture: Mixture, few: Callable[[], Rows | None], meat: Array | None
 ) -> tuple[float, float, float]:
     metric = inverse(score.covariance + np.diag(prior))
     if metric is None:
@@ -177,7 +116,7 @@ def _test(
         root = (level / np.maximum(strength, level))[:, None] ** 0.49 * (turn.T @ root)
     covariance = score.covariance
     if meat is not None:
-        covariance = score.projection @ meat(score.theta) @ score.projection.T
+        covariance = score.projection @ meat @ score.projection.T
     weights, axes = np.linalg.eigh(root @ covariance @ root.T)
     seen = weights > 1e-14 + 1e-12 * weights[-1]
     if not seen.any():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pressglm.arrays import Array
+from pressglm.fitting.problem import Fit
 from pressglm.inference.covariance import Covariance
 from pressglm.inference.effects import Line
 from pressglm.inference.unshrunk import Unshrunk
@@ -26,6 +27,14 @@ class Plan:
 
 
 @dataclass(frozen=True, eq=False)
+class Richer:
+    """The fit with one more state than was chosen, and its covariance."""
+
+    fit: Fit
+    covariance: Covariance
+
+
+@dataclass(frozen=True, eq=False)
 class Findings:
     """`Analysis` has the same names, describes them, and computes each on first use."""
 
@@ -36,7 +45,7 @@ class Findings:
     importances: Array
     dispersion: float | None
     covariance: Covariance
-    richer: Covariance | None
+    richer: Richer | None
     term_tests: Array | None
     overall_test: Array | None
     assigned: Array | None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from scipy import sparse
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError
+from pressglm.fitting.curvature import Gram, Kronecker
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.wide import preconditioner_at
 from pressglm.inference.covariance import Covariance, widened
 from pressglm.parallel import counting_passes, one_blas_thread
 
@@ -36,7 +36,7 @@ class Inverse:
             raise too_large(self.fit)
         rows = rows.toarray() if sparse.issparse(rows) else rows
         mixture, theta = self.fit.mixture, self.fit.theta
-        steer = preconditioner_at(self.problem, self.fit, self.precision)
+        steer = self._steer
         penalty = mixture.spread(self.precision)
         states = mixture.family.prior_information(self.fit.phi[None])[0]
 
@@ -52,6 +52,11 @@ class Inverse:
         with counting_passes("standard errors", self.progress):
             batches = (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))
             return np.vstack([_conjugate_gradients(apply, precondition, b) for b in batches])
+
+    @cached_property
+    def _steer(self) -> Kronecker:
+        objective = self.problem.objective(self.fit.mixture.n_states)
+        return Kronecker.at(objective, self.fit.theta, self.precision, Gram(self.problem.rows))
 
 
 def implicit_covariance(problem: Problem, fit: Fit, progress: bool | str) -> Covariance:

@@ -87,10 +87,10 @@ class Optimum(PointEstimates):
 
     def risks(self, of: Callable[[Mixture], Quantity], alpha: float) -> Estimates:
         """Too few states bias a risk. Where J was chosen, intervals span the next J's too."""
-        own, richer = self.estimates(of(self.fit.mixture), alpha), self.fit.search.richer
-        if richer is None or self.findings.richer is None:
+        own = self.estimates(of(self.fit.mixture), alpha)
+        if (richer := self.findings.richer) is None:
             return own
-        other = Delta(richer.theta, self.findings.richer).estimates(of(richer.mixture), alpha)
+        other = Delta(richer.fit.theta, richer.covariance).estimates(of(richer.fit.mixture), alpha)
         return replace(own, low=np.fmin(own.low, other.low), high=np.fmax(own.high, other.high))
 
     def size_estimates(self, alpha: float) -> Estimates:

@@ -51,9 +51,10 @@ def tempered(mixture: Mixture, theta: Array, few: Rows, directions: Array, z: Ar
 
 @dataclass(frozen=True, eq=False)
 class Influence:
-    """Finds the rows that carry each of some terms. One pass tells which terms have any."""
+    """Finds the rows that carry each of some terms. The `gauge` rows tell which have any."""
 
     rows: Source
+    gauge: Source
     terms: Sequence[Array]
 
     def few(self, i: int) -> Rows | None:
@@ -71,5 +72,6 @@ class Influence:
             each = (block.x.columns(term).row_squares() for term in terms)
             return np.array([(squares @ block.weight, squares.max()) for squares in each])
 
-        found = np.array(list(self.rows.each(sizes)))
-        return found[:, :, 0].sum(axis=0), found[:, :, 1].max(axis=0)
+        found = np.array(list(self.gauge.each(sizes)))
+        share = self.gauge.nobs / self.rows.nobs
+        return found[:, :, 0].sum(axis=0) / share, found[:, :, 1].max(axis=0)

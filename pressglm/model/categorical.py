@@ -128,13 +128,8 @@ class Categorical(Family):
         probs, slopes = self.describe(phi)
         return probs[..., None], slopes[..., None]
 
-    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
-        anchors, k = self.anchors(n_states), len(self.shares)
-        if rng is not None and n_states > k:
-            # A further state starts somewhere between the overall shares and one class's state.
-            towards = anchors[rng.integers(k, size=n_states - k)]
-            anchors[k:] += rng.random((n_states - k, 1)) * (towards - anchors[k:])
-        return self.phi_of(anchors)
+    def start(self, n_states: int) -> Array:
+        return self.phi_of(self.anchors(n_states))
 
     def sharp_start(self, n_states: int) -> Array:
         favoured = np.resize(np.argsort(-self.shares, kind="stable"), n_states)

@@ -124,12 +124,12 @@ class Family(ABC):
         """The log-likelihood of the best single state."""
 
     @abstractmethod
-    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
-        """States (J, d) spread over the response: evenly, or with `rng` at random."""
+    def start(self, n_states: int) -> Array:
+        """States (J, d) spread evenly over the response."""
 
     def sharp_start(self, n_states: int) -> Array:
         """States (J, d) far enough apart that a single start will do."""
-        return self.start(n_states, None)
+        return self.start(n_states)
 
     @property
     def boost(self) -> Array | None:

@@ -61,7 +61,7 @@ class KernelObjective(Objective):
         each = [self._loss(one, order) for one in theta]
         return tuple(np.array(part) for part in zip(*each, strict=True))
 
-    def information(self, theta: Array) -> Array:
+    def _information(self, theta: Array) -> Array:
         found = []
         for tied in map(self._tie, theta):
             tangent = self.tangent(tied)

@@ -197,17 +197,19 @@ class Mixture:
         phi_phi = phi_phi.reshape(m, states * d, states * d)
         return (self.assemble(block, logit_logit, logit_phi, phi_phi),)
 
-    def logit_information(self, theta: Array, block: Rows) -> Array:
-        """One model's expected information about the logit contrasts, summed over rows: (c, c).
+    def separate_information(self, theta: Array, block: Rows) -> Sums:
+        """One model's information about the logit contrasts (c, c), and each state's phi (J, d, d).
 
-        It only steers a solver, so it leaves offsets out.
+        It only approximates a curvature, so it leaves offsets out.
         """
-        w = self.weights(theta, block).astype(float)
-        masses = self.family.outcomes(self.phi(theta[None]))[0][0]
-        total = -(w * block.weight) @ w.T
-        for mass, chance in zip(masses.T, masses.T @ w + 1e-300, strict=True):
-            total += np.outer(mass, mass) * ((w * (block.weight / chance)) @ w.T)
-        return contrasts(self.n_states).T @ total @ contrasts(self.n_states)
+        w, basis = self.weights(theta, block).astype(float), contrasts(self.n_states)
+        masses, scores = (a[0] for a in self.family.outcomes(self.phi(theta[None])))
+        precision = block.weight / (masses.T @ w + 1e-300)
+        logits = -(w * block.weight) @ w.T
+        for mass, own in zip(masses.T, precision, strict=True):
+            logits += np.outer(mass, mass) * ((w * own) @ w.T)
+        states = (scores * (masses**2 * (w**2 @ precision.T))[:, None]) @ scores.swapaxes(1, 2)
+        return basis.T @ logits @ basis, states
 
     def information_times(self, theta: Array, vectors: Array, block: Rows) -> Sums:
         """`vectors` (m, n_params) times one model's information, which is never formed."""

@@ -194,11 +194,10 @@ class NumericFamily(Family):
 
         return float(-rows.nobs * minimize(loss, np.zeros(self.n_params), jac=True).fun)
 
-    def start(self, n_states: int, rng: np.random.Generator | None) -> Array:
+    def start(self, n_states: int) -> Array:
         phi = np.zeros((n_states, self.n_params))
         if n_states > 1:
             phi[:, 0] = special.ndtri((np.arange(n_states) + 0.5) / n_states) * 1.2
-            phi[:, 0] += 0 if rng is None else rng.normal(0, 0.3, n_states)
             phi[:, 1:] = np.log(0.6)
         if self.link == "log":
             phi[:, 0] *= np.sqrt(np.log1p((self.sd / self.mean) ** 2)) * 0.8

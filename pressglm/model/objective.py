@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -45,8 +45,12 @@ class Objective:
         """The negative log-likelihood and its derivatives up to `order`."""
         return self.rows.total(partial(self.mixture.loss, theta, order=order))
 
-    def information(self, theta: Array) -> Array:
-        """The expected information of the data alone."""
+    def information(self, theta: Array, some: Source | None = None) -> Array:
+        """The data's expected information, from all rows or from `some` that stand for them."""
+        some = some or self.rows
+        return replace(self, rows=some)._information(theta) * (self.rows.nobs / some.nobs)
+
+    def _information(self, theta: Array) -> Array:
         return self.rows.total(partial(self.mixture.information, theta))[0]
 
     def penalized(self, theta: Array, penalty: Array, order: int) -> Sums:

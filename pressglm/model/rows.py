@@ -16,7 +16,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from pressglm.arrays import CHUNK_CELLS, Array, evenly, pairs
+from pressglm.arrays import CHUNK_CELLS, Array, diagonal, evenly, pairs
 from pressglm.errors import PressError
 from pressglm.matrix import Matrix, times
 from pressglm.parallel import map_threads, tick
@@ -24,6 +24,10 @@ from pressglm.parallel import map_threads, tick
 T = TypeVar("T")
 Sums: TypeAlias = tuple[Array, ...]
 
+MOST_WHITENED_COLUMNS = 300
+
+_SKETCH_ROWS = 50_000, 250_000
+_PLAIN_LEVERAGE = 1.5  # Times the mean.
 _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 16_384
 _MOST_CACHED_PRODUCTS = 4_000_000
 _PROBE_ROWS = 4096
@@ -85,7 +89,40 @@ class Source(ABC):
 
         Class k is drawn `boost[k]` times as often, and weighted down to match.
         """
-        return self.select(partial(_drawn, size / self.n_rows, boost))
+        return self.select(partial(_drawn, size / self.n_rows, boost, None))
+
+    def sample(self, size: int, boost: Array | None = None) -> Rows:
+        """A subsample that favours rows of high leverage, and so keeps those of a rare level.
+
+        If it would leave out few rows, it is all of them.
+        """
+        if size not in self._samples:
+            if 1.5 * size >= self.n_rows:
+                return self if isinstance(self, Rows) else self.subsample(self.n_rows)
+            whitener = None
+            if self.n_columns <= MOST_WHITENED_COLUMNS:
+                whitener = self._whitener * np.sqrt(self.n_rows / self.n_columns)
+            self._samples[size] = self.select(partial(_drawn, size / self.n_rows, boost, whitener))
+        return self._samples[size]
+
+    @property
+    def sketch_size(self) -> int:
+        """How many rows measure the information of all to within about one percent."""
+        return int(np.clip(self.n_rows // 8, *_SKETCH_ROWS))
+
+    @cached_property
+    def column_squares(self) -> Array:
+        return self.total(lambda block: (block.x.column_squares(block.weight),))[0]
+
+    @cached_property
+    def _whitener(self) -> Array:
+        (gram,) = self.total(lambda block: (block.x.gram(block.weight),))
+        diagonal(gram)[:] += 1e-9 * gram.diagonal() + 1e-9
+        return np.linalg.inv(np.linalg.cholesky(gram))
+
+    @cached_property
+    def _samples(self) -> dict[int, Rows]:
+        return {}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -214,6 +251,11 @@ def _selected(factor: Callable[[Rows], Array], block: Rows) -> Rows:
     return block.take(index, weight=block.weight[index] * factors[index])
 
 
-def _drawn(rate: float, boost: Array | None, block: Rows) -> Array:
-    chance = np.minimum(rate * (1.0 if boost is None else boost[block.y]), 1)
+def _drawn(rate: float, boost: Array | None, whitener: Array | None, block: Rows) -> Array:
+    chance = rate * (1.0 if boost is None else boost[block.y])
+    if whitener is not None:
+        white = block.x.project(whitener)
+        leverage = np.einsum("pn,pn->n", white, white) * block.weight
+        chance = chance * np.maximum(leverage / _PLAIN_LEVERAGE, 1)
+    chance = np.minimum(chance, 1)
     return (evenly(block.start, block.n_rows) < chance) * (min(rate, 1) / chance)

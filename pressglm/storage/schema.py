@@ -5,7 +5,6 @@ Only what is listed here is written. Any change to the list needs a step in `mig
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,7 +19,7 @@ from pressglm.formula.census import FEWEST_SHARING, Census, OneSided
 from pressglm.formula.response import Response
 from pressglm.inference.covariance import Covariance
 from pressglm.inference.effects import Line
-from pressglm.inference.findings import Findings, Plan
+from pressglm.inference.findings import Findings, Plan, Richer
 from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.distributions import BY_NAME
 from pressglm.model.mixture import Mixture
@@ -89,6 +88,7 @@ _CENSUS = Record(
 )  # fmt: skip
 _FINDINGS = Record(
     dict,
+    {"richer": lambda findings: findings.richer and findings.richer.covariance},
     plan=Record(Plan, large=bool, solves=bool, splits=bool, quick=bool),
     llnull=float,
     sizes=Numbers("states"),
@@ -159,7 +159,7 @@ def encode(spec: Specification, fit: Fit, kept: Kept) -> dict[str, Any]:
         "unshrunk": kept.unshrunk,
         "state_table": None if fit.mixture.family.n_params else fit.means,
         "fit": fit,
-        "richer": fit.search.richer,
+        "richer": kept.richer.fit if isinstance(kept, Findings) and kept.richer else None,
         "findings": kept if isinstance(kept, Findings) else None,
         "posterior": kept if isinstance(kept, Posterior) else None,
     }
@@ -180,7 +180,7 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
     spec = Specification(saved["formula"], saved["design"], response, census, options, *roles)
 
     fit, richer = (saved[name] and _built(spec, **saved[name]) for name in ("fit", "richer"))
-    fit, n = replace(fit, search=replace(fit.search, richer=richer)), len(fit.theta)
+    n = len(fit.theta)
     expect(lengths.get("parameters", n) == n, "The numbers of parameters")
     expect(lengths["terms"] == len(spec.design.tested_terms), "The terms' importances")
     shared = {
@@ -194,10 +194,13 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
         expect(lengths["monitored"] == posterior.monitored(spec.design).shape[1], "The diagnostics")
         expect(fit.scale and k, "The prior and the classes")
         return spec, fit, posterior
-    findings = Findings(**saved["findings"], **shared)
+    other = saved["findings"].pop("richer")
+    findings = Findings(
+        **saved["findings"], **shared, richer=richer and other and Richer(richer, other)
+    )
     expect(all(line.output in outputs and line.se != 0 for line in findings.effects), "The effects")
     expect(findings.plan.quick <= (findings.term_tests is not None), "The tests of terms")
-    for covariance, own in ((findings.covariance, fit), (findings.richer, richer)):
+    for covariance, own in ((findings.covariance, fit), (richer and other, richer)):
         if covariance and not covariance.failure:
             expect(
                 len(covariance.matrix) == covariance.covered(own.theta[None]).size,

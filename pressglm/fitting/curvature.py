@@ -1,0 +1,199 @@
+"""The curvature of the objective at a fit, which steers the descent and gives the evidence.
+
+It is the expected information, which unlike the Hessian is never indefinite. With many columns, its
+part in B is taken to be the mean information in the logits times the columns' Gram matrix.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from pressglm.arrays import Array, diagonal
+from pressglm.model.mixture import Mixture
+from pressglm.model.objective import Objective
+from pressglm.model.rows import Rows, Source
+
+_GRAM_ROWS, _MOST_DENSE_COLUMNS, _LEADING_COLUMNS = 3000, 2500, 64
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature(ABC):
+    """H, the data's information plus that of the priors, with `precision` for each column.
+
+    R is a matrix with R R' the inverse of H. The shrinkage matrix is S = I - P^(1/2) R R' P^(1/2),
+    P being the prior precision of B. Its trace counts the coefficients that the data determine.
+    """
+
+    mixture: Mixture
+    precision: Array
+
+    def under(self, precision: Array) -> Curvature:
+        return replace(self, precision=precision)
+
+    @abstractmethod
+    def forward(self, vector: Array) -> Array:
+        """R times a vector."""
+
+    @abstractmethod
+    def backward(self, vector: Array) -> Array:
+        """R' times a vector."""
+
+    @property
+    @abstractmethod
+    def log_det(self) -> float:
+        """log det H - log det P."""
+
+    @property
+    @abstractmethod
+    def determined(self) -> Array:
+        """Each column's part in the traces of S and of its square, (2, p)."""
+
+    def log_evidence(self, value: float) -> float:
+        """Laplace's approximation, at an optimum where the objective has this `value`."""
+        return float((self.mixture.states.size * np.log(2 * np.pi) - self.log_det) / 2 - value)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Curvature):
+    """`information` is that of the data and of the states' prior."""
+
+    information: Array
+
+    @classmethod
+    def at(cls, objective: Objective, theta: Array, precision: Array, some: Source) -> Dense:
+        """With `some` rows standing for all."""
+        information = objective.information(theta[None], some)
+        information += objective.prior_information(theta[None], 0 * theta[None])
+        return cls(objective.mixture, precision, information[0])
+
+    def forward(self, vector: Array) -> Array:
+        return self._root @ vector
+
+    def backward(self, vector: Array) -> Array:
+        return vector @ self._root
+
+    @property
+    def log_det(self) -> float:
+        prior = (self.mixture.n_states - 1) * np.log(self.precision).sum()
+        return float(-2 * np.log(self._root.diagonal()).sum() - prior)
+
+    @property
+    def determined(self) -> Array:
+        block = self.mixture.membership
+        half = (self._root * np.sqrt(self.mixture.spread(self.precision))[:, None])[block.at]
+        shrinkage = np.eye(block.size) - half @ half.T
+        each = np.array([shrinkage.diagonal(), np.einsum("ij,ij->i", shrinkage, shrinkage)])
+        return each.reshape(2, *block.shape).sum(axis=1)
+
+    @cached_property
+    def _root(self) -> Array:
+        total = self.information.copy()
+        # The small ridge covers rounding, and states that have neither rows nor a prior.
+        diagonal(total)[:] += self.mixture.spread(self.precision) + 1e-10 * (1 + total.diagonal())
+        return lapack.dtrtri(lapack.dpotrf(total)[0])[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """The Gram matrix of some `rows`: in full for the leading columns, else its diagonal."""
+
+    rows: Source
+    _last: dict[bytes, tuple[Array, Array]] = field(default_factory=dict)
+
+    @cached_property
+    def sample(self) -> Rows:
+        return self.rows.subsample(max(_GRAM_ROWS, 4 * len(self.leading)))
+
+    @cached_property
+    def leading(self) -> Array:
+        if self.rows.n_columns <= _MOST_DENSE_COLUMNS and not self.rows.is_sparse:
+            return np.arange(self.rows.n_columns)
+        return np.sort(np.argsort(-self.rows.column_squares, kind="stable")[:_LEADING_COLUMNS])
+
+    def spectrum(self, sd: Array) -> tuple[Array, Array]:
+        """With the columns multiplied by `sd`: all eigenvalues, and the leading columns' axes."""
+        if sd.tobytes() not in self._last:
+            values, own = self.rows.column_squares * sd**2, sd[self.leading]
+            scaled = (self._block * own * own[:, None]).astype(self._block.dtype)
+            values[self.leading], axes = np.linalg.eigh(scaled)
+            self._last.clear()
+            self._last[sd.tobytes()] = np.maximum(values, 0), axes
+        return self._last[sd.tobytes()]
+
+    @cached_property
+    def _block(self) -> Array:
+        sample, rows = self.sample, self.rows
+        x = sample.x.columns(self.leading).dense().T * np.sqrt(sample.weight / sample.nobs)
+        x = x.astype(sample.x.values.dtype)
+        block = x @ x.T * rows.nobs
+        # A rare column may be all but absent from the sample; its true size is known.
+        np.fill_diagonal(block, np.maximum(block.diagonal(), rows.column_squares[self.leading]))
+        return block
+
+
+@dataclass(frozen=True, eq=False)
+class Kronecker(Curvature):
+    """A row's mean information about its logits has the eigenvalues `strengths` on `axes`.
+
+    Each state's phi stands alone, with `roots` (J, d, d) as its part of R.
+    """
+
+    gram: Gram
+    strengths: Array
+    axes: Array
+    roots: Array
+
+    @classmethod
+    def at(cls, objective: Objective, theta: Array, precision: Array, gram: Gram) -> Kronecker:
+        mixture, full, sample = objective.mixture, objective.full_mixture, gram.sample
+        sums = sample.total(partial(full.separate_information, objective.full(theta)))
+        logits, states = (total / sample.nobs for total in sums)
+        strengths, axes = np.linalg.eigh(logits)
+        d = mixture.family.n_params
+        states = objective.rows.nobs * states[:, :d, :d] + 1e-6 * np.eye(d)
+        states += mixture.family.prior_information(mixture.phi(theta[None]))[0]
+        roots = np.linalg.inv(np.linalg.cholesky(states)).swapaxes(1, 2)
+        return cls(mixture, precision, gram, np.maximum(strengths, 0), axes, roots)
+
+    def forward(self, vector: Array) -> Array:
+        coef = self._turned(self.mixture.membership.of(vector) * self._damping, self._spectrum[1].T)
+        phi = self.roots @ self.mixture.phi(vector)[..., None]
+        return np.concatenate([(self.axes @ coef * self._sd).ravel(), phi.ravel()])
+
+    def backward(self, vector: Array) -> Array:
+        coef = self.axes.T @ self.mixture.membership.of(vector) * self._sd
+        coef = self._turned(coef, self._spectrum[1]) * self._damping
+        phi = self.mixture.phi(vector)[:, None] @ self.roots
+        return np.concatenate([coef.ravel(), phi.ravel()])
+
+    @property
+    def log_det(self) -> float:
+        return float(-2 * (np.log(self._damping).sum() + np.log(diagonal(self.roots)).sum()))
+
+    @property
+    def determined(self) -> Array:
+        shrinkage = 1 - self._damping**2
+        each = np.array([shrinkage.sum(axis=0), (shrinkage**2).sum(axis=0)])
+        return self._turned(each, self._spectrum[1].T ** 2)
+
+    @cached_property
+    def _sd(self) -> Array:
+        return self.precision**-0.5
+
+    @cached_property
+    def _spectrum(self) -> tuple[Array, Array]:
+        return self.gram.spectrum(self._sd)
+
+    @cached_property
+    def _damping(self) -> Array:
+        return (1 + np.outer(self.strengths, self._spectrum[0])) ** -0.5
+
+    def _turned(self, coef: Array, axes: Array) -> Array:
+        """`coef`, whose leading columns this overwrites with their product with `axes`."""
+        coef[:, self.gram.leading] = coef[:, self.gram.leading].astype(axes.dtype) @ axes
+        return coef
