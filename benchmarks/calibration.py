@@ -49,6 +49,8 @@ CELLS = [
     Cell("logistic", 470, J=2, twist="lasso"),
     Cell("logistic", 470, J=2, twist="wide"),
     Cell("press", 20_000),
+    Cell("press", 30_000, J="auto"),
+    Cell("neither", 10_000, J="auto"),
     *(Cell(truth, 470, twist=family) for family in NUMERIC_STATES for truth in TRUTHS),
     *(Cell("press", n, twist=family) for family in NUMERIC_STATES for n in (200, 3000)),
     Cell("press", 470, twist="bayes"),

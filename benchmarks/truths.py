@@ -198,6 +198,16 @@ def boosting_study(n, bent, seed=0):
     return f.assign(y=rng.binomial(1, expit(logit)))
 
 
+def bent_study(levels=0, columns=0):
+    """A bend in u, beside a factor of `levels` and some `columns` that are noise."""
+    rng = np.random.default_rng(0)
+    f = pd.DataFrame(rng.normal(size=(4000, 2)), columns=["x", "u"])
+    f["y"] = rng.binomial(1, expit(f.x - 1 + 1.6 * (abs(f.u) - 0.8)))
+    if levels:
+        f["f"] = pd.Categorical(np.arange(4000) % levels)
+    return pd.concat([f, pd.DataFrame(rng.normal(size=(4000, columns))).add_prefix("v")], axis=1)
+
+
 def sparse_study(seed, n=300, p=2000):
     """Five strong logistic effects, v0 to v4, among p independent columns."""
     rng = np.random.default_rng(seed)

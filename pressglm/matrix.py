@@ -10,7 +10,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pressglm.arrays import Array
+from pressglm.arrays import CHUNK_CELLS, Array, cuts, pairs
+
+MOST_PAIRED_COLUMNS = 64  # Up to here, many Gram matrices are quicker from the columns' products.
+
+_LONG, _LOCKED_ENTRIES, _PIECES = 8000, 200, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,21 +49,43 @@ class Matrix:
 
     def project(self, coef: Array) -> Array:
         """`coef @ Z'`: (..., p) to (..., n)."""
-        return times(coef, self.values.T)
+        return times(coef.astype(self.values.dtype, copy=False), self.values.T)
 
     def gather(self, weights: Array) -> Array:
         """`weights @ Z`: (..., n) to (..., p)."""
-        return times(weights, self.values)
+        x, m = self.values, prod(weights.shape[:-1])
+        if self.is_sparse or len(x) < _LONG or not 0 < m * x.shape[1] < _LOCKED_ENTRIES:
+            return times(weights, x)
+        # NumPy keeps other threads waiting during a product with few entries, but not a stack.
+        k, size = _PIECES, len(x) // _PIECES
+        each, end = weights.reshape(m, len(x)), k * size
+        pieces = each[:, :end].reshape(m, k, 1, size).swapaxes(0, 1) @ x[:end].reshape(
+            k, 1, size, -1
+        )
+        total = pieces.sum(axis=0, dtype=float)[:, 0] + each[:, end:] @ x[end:]
+        return total.reshape(*weights.shape[:-1], x.shape[1])
 
     def gram(self, weights: Array) -> Array:
         """`Z' diag(v) Z` for each v in `weights`: (..., n) to (..., p, p)."""
         x, q = self.values, self.values.shape[1]
         each = weights.reshape(prod(weights.shape[:-1]), len(self))
         if self.is_sparse:
-            grams = [(x.T @ (sparse.diags_array(v) @ x)).toarray() for v in each]
+            grams: Any = [(x.T @ (sparse.diags_array(v) @ x)).toarray() for v in each]
+        elif len(each) > 3 and q <= MOST_PAIRED_COLUMNS:
+            chunks = cuts(len(x), CHUNK_CELLS // (1 + q * q // 2))
+            paired = (each[:, cut] @ self.rows(cut).products() for cut in chunks)
+            grams = sum(paired, np.zeros(q * (q + 1) // 2))[..., pairs(q)[2]]
         else:
             grams = [(x.T * v) @ x for v in each]
         return np.reshape(grams, (*weights.shape[:-1], q, q))
+
+    def products(self) -> Array:
+        """The product of each of the `pairs` of columns, (n, pairs)."""
+        x, q = np.ascontiguousarray(self.dense().T), self.width
+        out, at = np.empty((q * (q + 1) // 2, len(self)), x.dtype), pairs(q)[2]
+        for k in range(q):
+            np.multiply(x[k], x[k:], out=out[at[k, k] : at[k, -1] + 1])
+        return out.T
 
     def column_squares(self, weights: Array) -> Array:
         """The diagonals of `gram`."""
@@ -77,7 +103,7 @@ class Matrix:
         """Matrices of this one's kind, one above the other."""
         values = [part.values for part in parts]
         return replace(
-            self, values=sparse.vstack(values, "csr") if self.is_sparse else np.vstack(values)
+            self, values=sparse.vstack(values, "csr") if self.is_sparse else _stacked(values)
         )
 
 
@@ -161,6 +187,12 @@ class Shifted(Matrix):
         out = np.zeros((*raw.shape[:-1], self.width))
         np.multiply(raw, self.scale[self._lead :], out=out[..., self._lead :])
         return out
+
+
+def _stacked(values: Sequence[Array]) -> Array:
+    """With each column contiguous in memory, where products are quickest."""
+    out = np.empty((sum(map(len, values)), values[0].shape[1]), values[0].dtype, order="F")
+    return np.concatenate(values, out=out)
 
 
 def times(stack: Array, matrix: Any) -> Array:

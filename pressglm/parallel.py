@@ -22,6 +22,7 @@ _ON_THREAD = ContextVar("on_thread", default=False)
 _LOCK = threading.Lock()
 _HOLDERS: list[None] = []
 _RESTORE: list[Callable[[], None]] = []
+_POOLS: dict[int | None, ThreadPoolExecutor] = {}
 _QUIET_SECONDS = 2.0
 _WORTH_PROCESSES = 4.0  # Starting the workers takes about a second.
 
@@ -63,7 +64,7 @@ def tick() -> None:
 
 def map_threads(function: Callable[[T], R], items: Sequence[T], n_jobs: int | None) -> Iterator[R]:
     """`function` of each item, in order. Work that is already on a thread starts no more."""
-    if len(items) < 3 or n_jobs == 1 or _ON_THREAD.get():
+    if len(items) < 2 or n_jobs == 1 or _ON_THREAD.get():
         yield from map(function, items)
         return
     state = np.geterr()
@@ -73,12 +74,11 @@ def map_threads(function: Callable[[T], R], items: Sequence[T], n_jobs: int | No
         with np.errstate(**state):
             return function(item)
 
-    pool = ThreadPoolExecutor(cores(n_jobs))
-    try:
-        with one_blas_thread():
-            yield from pool.map(run, items)
-    finally:
-        pool.shutdown(cancel_futures=True)  # So that Ctrl-C waits for one item at most.
+    with one_blas_thread():
+        with _LOCK:
+            if n_jobs not in _POOLS:
+                _POOLS[n_jobs] = ThreadPoolExecutor(cores(n_jobs))
+        yield from _POOLS[n_jobs].map(run, items)
 
 
 @cache
@@ -118,7 +118,7 @@ def one_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. NumPy's and SciPy's pools otherwise fight each other, and ours.
 
     The limit is global to the process, so overlapping calls share it, and the last one out puts
-    the user's setting back.
+    the user's setting back. Our own threads live as long: starting them costs as much as a pass.
     """
     with _LOCK:
         if not _HOLDERS:
@@ -131,6 +131,8 @@ def one_blas_thread() -> Iterator[None]:
             _HOLDERS.pop()
             if not _HOLDERS:
                 _RESTORE[0]()
+                while _POOLS:
+                    _POOLS.popitem()[1].shutdown(cancel_futures=True)
 
 
 @cache

@@ -36,10 +36,12 @@ from pressglm.formula.response import response_values
 from pressglm.formula.sample import Request, read_formula
 from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, usable_rows
-from pressglm.formula.spread import Spread, spread_of
+from pressglm.formula.spread import Spread, spread_of, typical_rows
 from pressglm.formula.terms import Product
 from pressglm.model.rows import Rows, Source, stack
 from pressglm.specification import Specification
+
+_Measured = tuple[Spread, Array, Array]  # With the values and weights of some typical rows.
 
 _SAMPLE_ROWS = 200
 _MOST_COLLECTED_CELLS = 2_000_000
@@ -72,16 +74,18 @@ class _Reader:
         chosen = Table(frame).snapshot(names).frame.iloc[rows.source]
         return chosen.set_index(pd.Index(rows.weight))
 
-    def survey(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Spread]]:
-        """Rows that show every level, and the spread of each numeric factor."""
+    def survey(
+        self, n_used: int, frame: pd.DataFrame, start: int
+    ) -> tuple[pd.DataFrame, dict[str, _Measured]]:
+        """Rows that show every level, and the measures of each numeric factor."""
         rows, firsts, spreads = self.rows(frame), [], {}
+        some = typical_rows(start, len(rows.source), n_used)
         for code, (expression, categorize) in self.frozen.items():
             value = expression.evaluate(rows.columns)
             is_number = isinstance(value, np.ndarray) and categorize is None
             if is_number:
-                spreads[code] = spread_of(
-                    finite_numbers(value, expression, rows.columns), rows.weight
-                )
+                numbers = finite_numbers(value, expression, rows.columns)
+                spreads[code] = spread_of(numbers, rows.weight), numbers[some], rows.weight[some]
             if not is_number or (code in self.parsed.response and np.ndim(value) == 1):
                 distinct = np.flatnonzero(~pd.Series(as_levels(value).codes).duplicated())
                 firsts.append(rows.source[distinct[: limits.LEVELS + 1]])
@@ -132,7 +136,9 @@ def read_partitions(
     parts = [part for part, n in zip(parts, used, strict=True) if n]
     reader = replace(reader, frozen=_freeze_all(reader, parts, _joined(samples), request, header))
 
-    skeletons, measured = zip(*compute(reader.survey, parts), strict=True)
+    starts = np.cumsum([0, *(n for n in used if n)]).tolist()[:-1]
+    surveys = compute(partial(reader.survey, sum(used)), parts, starts)
+    skeletons, measured = zip(*surveys, strict=True)
     found = read_formula(request, parsed, Table(_joined(skeletons)), reader.frozen)
     spreads = [
         None if factor.levels else _pooled(measured, code, factor.name)
@@ -141,7 +147,6 @@ def read_partitions(
     register = Register(found.response, found.factors, spreads)
     reader = replace(reader, register=register)
     products = fitted_products(found.user, found.factors, spreads, request.one_hot)
-    starts = np.cumsum([0, *(n for n in used if n)]).tolist()[:-1]
     counted = compute(partial(reader.count, products, sum(used)), parts, starts)
     profile, tally, distinct, kept = (reduce(add, each) for each in zip(*counted, strict=True))
     design = learn_design(found.user, found.factors, spreads, products, profile)
@@ -189,10 +194,12 @@ def _freeze_all(
     return frozen
 
 
-def _pooled(measured: Sequence[dict[str, Spread]], code: str, name: str) -> Spread:
+def _pooled(measured: Sequence[dict[str, _Measured]], code: str, name: str) -> Spread:
     if not all(code in spreads for spreads in measured):
         raise PressError(f"{name} is numeric in some partitions and not in others. Cast it.")
-    return reduce(add, (spreads[code] for spreads in measured))
+    each, values, weights = zip(*(spreads[code] for spreads in measured), strict=True)
+    pooled: Spread = reduce(add, each)
+    return pooled.tamed(np.vstack(values), np.concatenate(weights), name)
 
 
 def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source
 
-_GRAM_ROWS, _MOST_DENSE_COLUMNS, _LEADING_COLUMNS = 3000, 2500, 64
+_GRAM_ROWS, _LEADING_DENSE, _LEADING_SPARSE = 3000, 800, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,9 +111,8 @@ class Gram:
 
     @cached_property
     def leading(self) -> Array:
-        if self.rows.n_columns <= _MOST_DENSE_COLUMNS and not self.rows.is_sparse:
-            return np.arange(self.rows.n_columns)
-        return np.sort(np.argsort(-self.rows.column_squares, kind="stable")[:_LEADING_COLUMNS])
+        most = _LEADING_SPARSE if self.rows.is_sparse else _LEADING_DENSE
+        return np.sort(np.argsort(-self.rows.column_squares.round(3), kind="stable")[:most])
 
     def spectrum(self, sd: Array) -> tuple[Array, Array]:
         """With the columns multiplied by `sd`: all eigenvalues, and the leading columns' axes."""

@@ -39,12 +39,20 @@ def numeric_family(mean: float, sd: float, options: Options) -> NumericFamily:
     if not sd > 1e-14 * abs(mean):
         raise PressError(f"The response is {mean:g} in every row, so there is nothing to model.")
     assert options.numeric is not None
+    most = limits.OBSERVATIONS if options.numeric.discrete else limits.RESPONSE
+    if not 1 / limits.RESPONSE < sd < most:
+        raise PressError(
+            f"The response has an sd of {sd:.3g}; it must be from {1 / limits.RESPONSE:g} to "
+            f"{most:g}. Use other units."
+        )
     return options.numeric(mean, sd, not (options.unpenalized or options.J == 1))
 
 
 @one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
+    what, remedy = "The sum of the weights", "A weight counts how often a row occurs."
+    limits.check(int(problem.rows.nobs), limits.OBSERVATIONS, what, remedy)
     if not (problem.sampling.n_clusters and (options.cross_validated or options.hidden)):
         problem = problem.merged()
     family = problem.family

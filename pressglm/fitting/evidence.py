@@ -28,13 +28,15 @@ class Scales:
     """Each column's prior `precision`, from term scales that lie about `centre`.
 
     `curve` gives, for this and other centres, how far the whole hierarchy's evidence lies above
-    that of the prior which was in force. `gain` is what the move to these scales promises.
+    that of the prior which was in force. `gain` is what the move to these scales promises, and
+    `rise` the part of that in the evidence under given scales.
     """
 
     precision: Array
     centre: float
     curve: dict[float, float]
     gain: float
+    rise: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +52,38 @@ class Hierarchy:
         squares = rows.column_squares @ (columns.is_slope * columns.unit**2) / rows.nobs
         return float(min(TYPICAL_SCALE, _TYPICAL_LOGIT / np.sqrt(squares + 1e-300)))
 
-    def rescaled(self, curvature: Curvature, theta: Array) -> Scales:
-        """The scales that an optimum `theta` and the curvature there call for."""
+    def log_scales(self, precision: Array) -> Array:
+        """Each term's, (terms,)."""
+        columns = self.problem.columns
+        return np.log(columns.term_sums(1 / (precision * columns.unit**2)) / columns.term_sizes) / 2
+
+    def rescaled(self, curvature: Curvature, theta: Array, reach: float) -> Scales:
+        """The scales that an optimum `theta` and the curvature there call for.
+
+        No log scale moves by more than `reach`.
+        """
         columns, precision, grid = self.problem.columns, curvature.precision, self._grid
         size = (curvature.mixture.membership.of(theta) ** 2).sum(axis=0) * precision
-        variance = 1 / (precision * columns.unit**2)
-        size, trace, square, variance = (
-            columns.term_sums(each)[:, None] for each in (size, *curvature.determined, variance)
-        )
-        now, trace = np.log(variance / columns.term_sizes[:, None]) / 2, np.maximum(trace, 1e-9)
+        size, trace, square = (columns.term_sums(a)[:, None] for a in (size, *curvature.determined))
+        now, trace = self.log_scales(precision)[:, None], np.maximum(trace, 1e-9)
         share = np.clip(square / trace, 1e-9, 1 - 1e-9)
-        change = np.expm1(2 * (grid - now))
-        rise = (size * change / (1 + share * change) - trace / share * np.log1p(share * change)) / 2
 
+        def predicted(log_scales: Array) -> Array:
+            change = np.expm1(2 * (log_scales - now))
+            spent = trace / share * np.log1p(share * change)
+            return (size * change / (1 + share * change) - spent) / 2
+
+        rise = predicted(grid)
         centres, kernel = self._centres
         marginal = np.exp(rise - rise.max(axis=1, keepdims=True)) @ kernel
         curve = np.log(marginal + 1e-300).sum(axis=0) + log_hyperprior(np.exp(centres))
         (centre,), (top,), _ = _peaks(centres, curve[None])
         own, height, bend = _peaks(grid, rise + _log_departure(grid - centre))
+        if (far := abs(own - now[:, 0]).max()) > reach:
+            own = now[:, 0] + (own - now[:, 0]) * reach / far
+            about = _log_departure(own[:, None] - centres).sum(axis=0)
+            centre = centres[(about + log_hyperprior(np.exp(centres))).argmax()]
+            height = predicted(own[:, None])[:, 0] + _log_departure(own - centre)
         level = (height - np.log(np.maximum(bend / (2 * STUDENT_DF), 1)) / 2).sum()
         level += log_hyperprior(np.exp(centre))
         points = np.r_[centres[::-_PER_DOUBLING], centre], np.r_[curve[::-_PER_DOUBLING], top]
@@ -76,6 +92,7 @@ class Hierarchy:
             float(np.exp(centre)),
             dict(sorted(zip(np.exp(points[0]).tolist(), points[1] - top + level, strict=True))),
             float(height.sum() - _log_departure(now - centre).sum()),
+            float(predicted(own[:, None]).sum()),
         )
 
     @cached_property

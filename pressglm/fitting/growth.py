@@ -15,9 +15,10 @@ from pressglm.fitting.solver import STEERING_ROWS, Solver, has_cheap_hessian
 from pressglm.fitting.splits import splits
 from pressglm.model.objective import Objective
 
-_TUNINGS = 6
-_CHEAP_TRIALS, _COSTLY_TRIALS, _TRIAL_STEPS = 4, 3, 12
+_TUNINGS = 8
+_CHEAP_TRIALS, _COSTLY_TRIALS, _TRIAL_STEPS = 4, 3, 8
 _SAME_OPTIMUM = 0.1  # In log evidence.
+_IDLE = 0.3
 _SPREAD = 0.05  # The sd of the logits at a start with many states.
 
 
@@ -70,10 +71,22 @@ class Growth(Solver):
         starts, precision = starts[best, lowest[best].argmin(axis=1)], last.precision
         if self.scale is None:
             # A term that fewer states had no use for may be the one that the new state needs.
-            squares = (mixture.coef(starts) ** 2).max(axis=(0, 1)) / columns.unit**2
-            needed = np.sqrt(columns.term_sums(squares) / columns.term_sizes) + 1e-9
+            each = np.vstack(list(mixture.coef(starts) / columns.unit)) ** 2
+            squares = np.max([columns.term_sums(state) for state in each], axis=0)
+            needed = np.sqrt(squares / columns.term_sizes) + 1e-9
             precision = np.minimum(precision, columns.precision(needed[columns.term]))
+            if cheap:
+                # Then there are steps enough to let a weak bend grow, and to shrink it again.
+                precision = np.minimum(precision, loose / 4)
         return self.best_of(objective, starts, precision)
+
+    def padded(self, fit: Fit, n_states: int) -> Fit:
+        """With further states that start idle: small, without slopes, and typical in outcome."""
+        objective, extra = self.problem.objective(n_states), n_states - fit.mixture.n_states
+        size = np.log(_IDLE / np.arange(1, extra + 1))[:, None] * self.problem.columns.is_intercept
+        idle = np.tile(self.problem.family.start(1), (extra, 1))
+        theta = objective.mixture.pack(np.vstack([fit.coef, size]), np.vstack([fit.phi, idle]))
+        return self.tuned(objective, theta, fit.precision)
 
     def best_of(self, objective: Objective, starts: Array, precision: Array) -> Fit:
         """The tuned fit from the start with the most evidence, or where that costs, the lowest."""
@@ -97,27 +110,36 @@ class Growth(Solver):
         )
         return replace(fit, search=search)
 
-    def continued(self, fit: Fit) -> Fit:
+    def continued(self, fit: Fit, rounds: int = _TUNINGS) -> Fit:
         """From a fit to other rows."""
         objective = self.problem.objective(fit.mixture.n_states)
-        return self.tuned(objective, objective.free(fit.theta), fit.precision)
+        return self.tuned(objective, objective.free(fit.theta), fit.precision, rounds)
 
-    def tuned(self, objective: Objective, theta: Array, precision: Array) -> Fit:
+    def tuned(
+        self, objective: Objective, theta: Array, precision: Array, rounds: int = _TUNINGS
+    ) -> Fit:
         """Descend and rescale in turn, until the scales promise no more."""
+        hierarchy, reach = self._hierarchy, np.inf if rounds > 1 else 1.0
         curvature: Curvature | None = None
-        scale, curve = self.scale or 0.0, {self.scale or 0.0: 0.0}
-        for _ in range(_TUNINGS):
+        scale, curve, least = self.scale or 0.0, {self.scale or 0.0: 0.0}, -np.inf
+        for _ in range(rounds):
             found = self.near(objective, theta[None], precision, self._tol, guess=curvature)
-            theta = found.theta[0]
-            curvature = self.curvature(objective, theta, precision)
+            there = self.curvature(objective, found.theta[0], precision)
+            evidence = there.log_evidence(found.value[0])
+            if curvature is None or evidence > least:
+                theta, curvature, level = found.theta[0], there, evidence
+            else:
+                # The likelihood is far from Gaussian, as where a term separates the classes.
+                move = hierarchy.log_scales(precision) - hierarchy.log_scales(curvature.precision)
+                reach = min(reach, abs(move).max()) / 4
             if self.scale is not None:
                 break
-            scales = self._hierarchy.rescaled(curvature, theta)
+            scales = hierarchy.rescaled(curvature, theta, reach)
             precision, scale, curve = scales.precision, scales.centre, scales.curve
+            least = level + 2 * min(scales.rise, 0) - 2 * self.resolution
             if scales.gain < self._tol * 5:
                 break
         assert curvature is not None
-        level = curvature.log_evidence(found.value[0])
         path: dict[str, list[float]] = {
             "J": [objective.mixture.n_states] * len(curve),
             "prior_scale": [*curve],

@@ -133,9 +133,12 @@ def _initial(network: Network, family: Family, sample: Array, rng: np.random.Gen
     ]
     layers[0][0][:] /= max(np.sqrt(np.mean(sample**2)), 1e-6) * 2
     layers[-1][0][:] /= 4
-    spread = family.start(network.n_states) + 0.3 * rng.normal(
-        size=(network.n_states, family.n_params)
-    )
+    spread = family.start(network.n_states)
+    # A state that would start at the overall response leans part of the way to another.
+    k = min(family.fewest_states, network.n_states) if family.classes else network.n_states
+    towards = spread[rng.integers(k, size=len(spread) - k)]
+    spread[k:] += rng.random((len(towards), 1)) * (towards - spread[k:])
+    spread += 0.1 * rng.normal(size=spread.shape)
     return jax.tree.map(
         lambda a: jnp.asarray(a, jnp.float32), {"layers": layers, "phi": spread / _STATE_PACE}
     )

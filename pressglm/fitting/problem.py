@@ -17,7 +17,7 @@ from pressglm.model.rows import MOST_WHITENED_COLUMNS, Source
 
 INTERCEPT_SD = 3.0
 
-_COSTLY_INFORMATION = 1e9  # Rows times parameters squared.
+_COSTLY_INFORMATION = 1e8  # Rows times parameters squared.
 _WILD_COLUMN, _WILD_VALUE = 10.0, 30.0
 
 

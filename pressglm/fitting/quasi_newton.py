@@ -1,4 +1,4 @@
-"""SciPy's L-BFGS in the coordinates of a curvature, for where a Hessian at every step costs much."""
+"""SciPy's L-BFGS in the coordinates of a curvature, for where Hessians cost too much."""
 
 from __future__ import annotations
 

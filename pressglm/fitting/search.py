@@ -15,10 +15,10 @@ from pressglm.arrays import matched
 from pressglm.fitting.growth import Growth
 from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned
+from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned, simplest, with_rival
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical
 
-_FIRST_ROWS, _ROWS_PER_PARAMETER = 20_000, 50
+_FIRST_ROWS, _GAUGE_ROWS, _ROWS_PER_PARAMETER = 20_000, 8000, 50
 _FLAT = 1e-7
 
 
@@ -27,7 +27,7 @@ def fit_states(problem: Problem, n_states: int, scale: float | None) -> Fit:
     if n_states == 1 or not problem.columns.is_slope.any():
         scale = scale or 1.0
     stages = Stages(problem, n_states, scale)
-    fit = stages.grown(n_states)
+    fit = stages.plainest(n_states)
     for stage in stages.searched[1:]:
         fit = retuned(fit, stage.continued(fit))
     fit = stages.finished(fit)
@@ -86,7 +86,9 @@ class Stages:
         size = max(_FIRST_ROWS, _ROWS_PER_PARAMETER * self._typical_size)
         large = problem.sample(max(size, problem.rows.sketch_size)).tame()
         samples = [large] if large.rows.n_rows < 2 * size else [large.sample(size), large]
-        return [Growth(each, samples[0].rows, self._dense, self.scale) for each in samples]
+        samples = [replace(each, rows=each.rows.single()) for each in samples]
+        gauge = samples[0].sample(max(_GAUGE_ROWS, 2 * _ROWS_PER_PARAMETER * self._typical_size))
+        return [Growth(each, gauge.rows, self._dense, self.scale) for each in samples]
 
     @property
     def most_states(self) -> int:
@@ -109,10 +111,19 @@ class Stages:
                 self.fits[n_states] = stage.first(n_states)
         return self.fits[n_states]
 
+    def plainest(self, n_states: int) -> Fit:
+        """The same, but with spare states idle, if the evidence prefers that to chasing noise."""
+        fit, stage = self.grown(n_states), self.searched[0]
+        fewer = simplest([self.fits[j] for j in sorted(self.fits)], stage.resolution)
+        if fewer is fit:
+            return fit
+        idle = stage.padded(fewer, n_states)
+        return fit if simplest([fit, idle], stage.resolution) is fit else with_rival(idle, fit)
+
     def finished(self, fit: Fit) -> Fit:
         """From a rough fit of the last sample to the optimum on all rows."""
-        if self.searched[-1].problem.rows is not self.problem.rows and self.scale is None:
-            fit = retuned(fit, self._whole.continued(fit))
+        if self.searched[-1].problem.rows.n_rows < self.problem.rows.n_rows and self.scale is None:
+            fit = retuned(fit, self._whole.continued(fit, rounds=1))
         return self.converged(fit)
 
     def converged(self, fit: Fit) -> Fit:
@@ -125,12 +136,7 @@ class Stages:
 
     @cached_property
     def _whole(self) -> Growth:
-        first = self.searched[0]
-        return (
-            first
-            if first.problem.rows is self.problem.rows
-            else replace(first, problem=self.problem)
-        )
+        return replace(self.searched[0], problem=self.problem)
 
     @cached_property
     def _typical_size(self) -> int:

@@ -16,7 +16,8 @@ from pressglm.model.rows import Source
 STEERING_ROWS = 3000
 
 _CHEAP_HESSIAN = 1e7  # Rows times parameters squared.
-_CHEAP_PASS = 3e7  # Cells of the design times states.
+_CHEAP_PASS = 3e6  # Cells of the design times states.
+_NEAR = 2e-4  # What each parameter may yet gain: a fiftieth of a standard error.
 _ROUND_STEPS, _ROUNDS, _DENSE_ROUNDS, _WINDOW = 40, 25, 4, 4
 
 
@@ -70,10 +71,14 @@ class Solver:
         penalty = mixture.spread(precisions)
         if has_cheap_hessian(objective):
             return newton(objective, starts, penalty, tol, 300)
-        costly = rows.n_rows * mixture.n_columns * mixture.n_states > _CHEAP_PASS
+        cells = rows.n_rows * mixture.n_columns * mixture.n_states
         if self.dense:
-            tol, window, rounds = max(tol, 1e-3 if costly else 1e-8), 0, _DENSE_ROUNDS
-        elif costly and not rows.is_sparse:
+            tol, window, rounds = (
+                max(tol, _NEAR * mixture.n_params if cells > _CHEAP_PASS else 1e-8),
+                0,
+                _DENSE_ROUNDS,
+            )
+        elif cells > 10 * _CHEAP_PASS and not rows.is_sparse:
             tol, window, rounds = min(5e-3 * mixture.n_params, 4e-3 * rows.nobs), _WINDOW, _ROUNDS
         else:
             tol, window, rounds = max(tol, 1e-7 * mixture.n_params), _WINDOW, _ROUNDS

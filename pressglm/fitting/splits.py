@@ -18,6 +18,7 @@ from pressglm.model.rows import Rows, Sums
 STRIDES = (0.5, 1.0, 2.0)  # How far a split goes, in sds of its logit.
 
 _MOST_COLUMNS, _SCREENED_COLUMNS = 100, 16
+_LEAN = 0.1
 _RIDGE = 10.0  # Times the prior's precision. It keeps a few rows from deciding the direction.
 
 
@@ -37,7 +38,10 @@ def splits(problem: Problem, fit: Fit, larger: Mixture, precision: Array) -> Ite
     for j, (bend, gram, pull, size) in enumerate(zip(*problem.rows.total(sums), strict=True)):
         axes = eigh(bend, gram + np.diag(ridge[columns]))[1]
         moves, _, turns = np.linalg.svd(pull @ axes, full_matrices=False)
-        for v, e in ((axes[:, -1], 0 * moves[:, 0]), (axes @ turns[0], moves[:, 0])):
+        # Halves that were alike in outcome would leave the sign of v to decide between them.
+        lean = pull @ axes[:, -1]
+        lean *= _LEAN / (np.linalg.norm(lean) + 1e-300)
+        for v, e in ((axes[:, -1], lean), (axes @ turns[0], moves[:, 0])):
             coef = np.tile(np.vstack([fit.coef, fit.coef[j]]), (len(STRIDES), 1, 1))
             phi = np.tile(np.vstack([fit.phi, fit.phi[j]]), (len(STRIDES), 1, 1))
             apart, direction = np.multiply.outer(STRIDES, [[1], [-1]]), np.zeros(len(ridge))

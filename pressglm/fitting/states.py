@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pressglm.fitting.problem import Fit
@@ -13,6 +13,12 @@ _PATIENCE = 2
 _RULED_OUT = 3.0
 
 
+def simplest(fits: Sequence[Fit], margin: float) -> Fit:
+    """The first of some fits whose log evidence is within `margin` of the best."""
+    best = max(fit.search.evidence or 0.0 for fit in fits)
+    return next(fit for fit in fits if (fit.search.evidence or 0.0) > best - margin)
+
+
 def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: float = 1.0) -> Fit:
     """Add states until they no longer raise the log evidence by `margin`.
 
@@ -21,8 +27,7 @@ def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: flo
     fits: list[Fit] = []
     for n_states in candidates:
         fits.append(fit_with(n_states))
-        evidence = [fit.search.evidence or 0.0 for fit in fits]
-        chosen = next(i for i, value in enumerate(evidence) if value > max(evidence) - margin)
+        chosen = fits.index(simplest(fits, margin))
         if len(fits) - 1 - chosen >= (_PATIENCE if margin == 1 else 1):
             break
     path: dict[str, list[float]] = {}
@@ -31,9 +36,15 @@ def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: flo
             own = [v and i == chosen for v in column] if name == "chosen" else column
             path[name] = path.get(name, []) + own
     search = replace(fits[chosen].search, path=path, most_states=candidates[len(fits) - 1])
-    if chosen + 1 < len(fits) and evidence[chosen + 1] > evidence[chosen] - _RULED_OUT:
-        search = replace(search, richer=fits[chosen + 1])
-    return replace(fits[chosen], search=search)
+    fit = replace(fits[chosen], search=search)
+    return with_rival(fit, fits[chosen + 1]) if chosen + 1 < len(fits) else fit
+
+
+def with_rival(fit: Fit, richer: Fit) -> Fit:
+    """`fit`, with a note of a `richer` one unless the evidence rules that out."""
+    if (richer.search.evidence or 0.0) < (fit.search.evidence or 0.0) - _RULED_OUT:
+        return fit
+    return replace(fit, search=replace(fit.search, richer=richer))
 
 
 def retuned(fit: Fit, new: Fit) -> Fit:

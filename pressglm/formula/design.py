@@ -14,8 +14,8 @@ from pressglm.arrays import Array
 from pressglm.formula.aliasing import Profile, aliased
 from pressglm.formula.columns import Column, Table, is_missing, take
 from pressglm.formula.factors import Factor, needs_complete
-from pressglm.formula.scaling import coefficient_map
-from pressglm.formula.spread import Spread
+from pressglm.formula.recoding import coefficient_map
+from pressglm.formula.spread import Spread, restrained
 from pressglm.formula.terms import Product, UserCoding
 from pressglm.matrix import Matrix, Shifted
 from pressglm.parallel import map_threads
@@ -209,12 +209,14 @@ def learn_design(
     profile: Profile,
 ) -> Design:
     """The design whose products have this profile on the training rows."""
-    to_user, shift = coefficient_map(user, products, factors), np.zeros(len(profile.sums))
+    to_user = coefficient_map(user, products, factors)
+    means, shift = np.zeros((2, len(profile.sums)))
     if not products[0].parts:
-        shift[1:] = profile.sums[1:] / profile.sums[0]
+        means[1:] = profile.sums[1:] / profile.sums[0]
+        shift = restrained(means)
         to_user = _shifted(to_user, shift)
     owner = np.repeat(np.arange(len(products)), [product.width for product in products])
-    gone, dependent = aliased(profile, shift, owner)
+    gone, dependent = aliased(profile, means, owner)
     redundant = [any(part.one_hot for part in product.parts) for product in products]
     collinear = (products[i].term for i in owner[dependent] if not redundant[i])
     kept = np.flatnonzero(~gone)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pressglm.arrays import Array
 from pressglm.formula.aliasing import aliased, profile_of
-from pressglm.formula.spread import spread_of
+from pressglm.formula.spread import restrained, spread_of, typical_rows
 from pressglm.matrix import Matrix, Shifted
 
 _MOST_COPIED_CELLS = 2_000_000
@@ -49,11 +49,15 @@ def scaled_array(values: Any, weight: Array, n_jobs: int | None) -> tuple[Matrix
     if sparse.issparse(values):
         values = values.toarray() if small else sparse.csr_array(values)
     spread = spread_of(values.astype(float) if small else values, weight, n_jobs)
+    if not sparse.issparse(values):
+        some = typical_rows(0, n, n)
+        spread = spread.tamed(values[some], weight[some], "A column of X")
     scale = np.r_[1.0, 1 / spread.scale]
-    shift = np.r_[-1.0, spread.mean * scale[1:]]
+    centre = spread.center + restrained((spread.mean - spread.center) * scale[1:]) * spread.width
+    shift = np.r_[-1.0, centre * scale[1:]]
     x: Matrix = Shifted(values, scale, shift)
     if small or (np.abs(shift).max() > _MOST_OFFSET and not x.is_sparse):
-        x = Matrix(np.vstack([np.ones(n), (values - spread.mean).T * scale[1:, None]]).T)
+        x = Matrix(np.vstack([np.ones(n), (values - centre).T * scale[1:, None]]).T)
     gone, _ = aliased(profile_of(x, weight, n), np.zeros(q + 1), np.arange(q + 1))
     if isinstance(x, Shifted) and q > 50:
         # Dropping a column would copy all the others. One of zeros gets no coefficient either.

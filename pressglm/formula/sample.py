@@ -23,7 +23,7 @@ from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import Response, read_classes, read_counts, read_numbers
 from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, read_clusters, usable_rows
-from pressglm.formula.spread import spread_of
+from pressglm.formula.spread import spread_of, typical_rows
 from pressglm.formula.terms import UserCoding, code_terms
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows
@@ -94,8 +94,13 @@ def read_sample(request: Request, data: object) -> Sample:
     parsed = parse(request.formula, table, request.named_columns)
     found = read_formula(request, parsed, table, {})
     rows, factors, values = found.rows, found.factors, found.values
+    some = typical_rows(0, len(found.y), len(found.y))
     spreads = [
-        None if factor.levels else spread_of(value, rows.weight, request.n_jobs)
+        None
+        if factor.levels
+        else spread_of(value, rows.weight, request.n_jobs).tamed(
+            value[some], rows.weight[some], factor.name
+        )
         for factor, value in zip(factors, values, strict=True)
     ]
     products = fitted_products(found.user, factors, spreads, request.one_hot)

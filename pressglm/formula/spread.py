@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -10,17 +10,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pressglm.arrays import Array, cuts
+from pressglm.arrays import Array, cuts, evenly
+from pressglm.errors import PressError
 from pressglm.parallel import map_threads
 
-_CHUNK_CELLS = 200_000
+_CHUNK_CELLS, _TYPICAL_ROWS, _SCREENED_ROWS = 200_000, 20_000, 1000
+_FAR, _LEAST_SHARE = 3.3, 1e-9  # In sds.
+_MOST, _WIDEST = 0.9, 2 / 1.645  # Nine in ten normal values lie within 1.645 sds.
 
 
 @dataclass(frozen=True, eq=False)
 class Spread:
     """Of k columns with `total` weight. `two_valued` ones hold nothing between `low` and `high`.
 
-    Those are scaled like a factor of two levels, so 0/1, bool and text give one fit.
+    Those are scaled like a factor of two levels, so 0/1, bool and text give one fit. `bulk` holds
+    a centre and a width (2, k) that outliers have not moved, where they differ from mean and sd.
     """
 
     total: float
@@ -29,6 +33,7 @@ class Spread:
     low: Array
     high: Array
     two_valued: Array
+    bulk: Array | None = None
 
     def __add__(self, other: Spread) -> Spread:
         total, gap = self.total + other.total, other.mean - self.mean
@@ -41,23 +46,66 @@ class Spread:
 
     @cached_property
     def center(self) -> Array:
-        return np.where(self.two_valued, (self.low + self.high) / 2, self.mean)
+        return np.where(self.two_valued, (self.low + self.high) / 2, self.typical[0])
 
     @cached_property
     def scale(self) -> Array:
         """Infinite for a constant, which makes its column zero."""
         varies = self.high - self.low > 1e-14 * np.maximum(-self.low, self.high)
-        return np.where(varies, self._width, np.inf)
+        return np.where(varies, self.width, np.inf)
 
     @property
     def size(self) -> Array:
         """The scale to use where a column can't be centred."""
-        size = np.hypot(self.center, self._width)
+        size = np.hypot(self.center, self.width)
         return np.where(size > 0, size, np.inf)
 
     @property
-    def _width(self) -> Array:
-        return np.where(self.two_valued, (self.high - self.low) / np.sqrt(2), self.sd)
+    def width(self) -> Array:
+        return np.where(self.two_valued, (self.high - self.low) / np.sqrt(2), self.typical[1])
+
+    @property
+    def typical(self) -> Array:
+        """The mean and the sd, or those of the `bulk`."""
+        return np.array([self.mean, self.sd]) if self.bulk is None else self.bulk
+
+    def tamed(self, values: Array, weight: Array, name: str) -> Spread:
+        """With each sd held to twice what the distances of most `values` from their median imply.
+
+        A wild value or a heavy tail would otherwise set the prior's scale for all rows, and erase
+        the column. Values at the median don't count, so a column that is mostly zero keeps its sd.
+        The values are those of the `typical_rows`.
+        """
+        far = np.maximum(self.high - self.mean, self.mean - self.low) > _FAR * self.sd
+        columns, bulk = np.flatnonzero(far & ~self.two_valued), self.typical
+        if len(columns) and len(weight) > 2 * _SCREENED_ROWS:
+            some = slice(None, None, len(weight) // _SCREENED_ROWS)
+            columns = columns[
+                self.sd[columns] > _bulk(values[some, columns], weight[some])[1] * 0.7
+            ]
+        for k in columns:
+            (median,), (most,) = _bulk(values[:, k, None], weight)
+            if (share := most / self.sd[k]) < _LEAST_SHARE:
+                wild = max(self.low[k], self.high[k], key=lambda end: abs(end - median))
+                raise PressError(
+                    f"{name} holds {wild:g}, while most of its values lie near {median:.3g}. If "
+                    "that is a code for a missing value, make it NaN. If not, take a logarithm."
+                )
+            if share < 1:
+                bulk[:, k] = median + (self.mean[k] - median) * share**2, share * self.sd[k]
+        return replace(self, bulk=bulk)
+
+
+def typical_rows(start: int, n: int, n_rows: int) -> Array | slice:
+    """Of n rows from the `start`th of `n_rows`, those that show where a column's bulk lies."""
+    if n_rows <= _TYPICAL_ROWS:
+        return slice(None)
+    return np.flatnonzero(evenly(start, n) < _TYPICAL_ROWS / n_rows)
+
+
+def restrained(means: Array) -> Array:
+    """What to subtract from scaled columns. A mean past 1 is the work of outliers."""
+    return means / np.maximum(1, abs(means)) ** 2
 
 
 def spread_of(values: Any, weight: Array, n_jobs: int | None = 1) -> Spread:
@@ -68,6 +116,22 @@ def spread_of(values: Any, weight: Array, n_jobs: int | None = 1) -> Spread:
         return _of_dense(values.astype(float, copy=False), weight)
     chunks = cuts(len(weight), max(500, _CHUNK_CELLS // values.shape[1]))
     return reduce(add, map_threads(lambda cut: _of_dense(values[cut], weight[cut]), chunks, n_jobs))
+
+
+def _bulk(values: Array, weight: Array) -> tuple[Array, Array]:
+    """Each column's median, and the largest sd that it may have; infinite for a constant."""
+    median = _quantile(values, np.broadcast_to(weight[:, None], values.shape), 0.5)
+    distance = abs(values - median)
+    most = _WIDEST * _quantile(distance, weight[:, None] * (distance > 0), _MOST)
+    return median, np.where(most > 0, most, np.inf)
+
+
+def _quantile(values: Array, weights: Array, level: float) -> Array:
+    """Of each column. Between two values it is their mean, so that a column's sign can't matter."""
+    order, each = np.argsort(values, axis=0), np.arange(values.shape[1])
+    filled = np.cumsum(weights[order, each], axis=0)
+    ends = ((filled < (level + nudge) * filled[-1]).sum(axis=0) for nudge in (-1e-12, 1e-12))
+    return np.mean([values[order[end, each], each] for end in ends], axis=0, dtype=float)
 
 
 def _of_dense(values: Array, weight: Array) -> Spread:

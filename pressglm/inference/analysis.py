@@ -30,11 +30,12 @@ from pressglm.inference.population import Population
 from pressglm.inference.unshrunk import Unshrunk, one_step
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Rows, Sums
-from pressglm.parallel import counting_passes, one_blas_thread
+from pressglm.model.rows import Rows, Source, Sums
+from pressglm.parallel import counting_passes, map_threads, one_blas_thread
 
 _MOST_HESSIAN_WORK = 3e11  # Rows times parameters squared: some seconds.
 _MOST_DROP_WORK = 3e7  # Terms times parameters squared.
+_MOST_SOLVED_WORK = 1e7  # Terms times states times rows.
 _ROWS_PER_COLUMN = 5
 _LEADING_TERMS, _MOST_SOLVED_TERMS = 30, 200
 
@@ -79,6 +80,9 @@ class Analysis:
         crowded = _ROWS_PER_COLUMN * rows.n_columns > sampling.size or n > limits.NEWTON_PARAMETERS
         splits = fit.is_lasso and crowded
         quick = not large and (splits or len(self.terms) * n**2 <= _MOST_DROP_WORK)
+        if large and plain and rows.is_sparse:
+            quick = len(self.terms) * fit.mixture.n_states * rows.n_rows <= _MOST_SOLVED_WORK
+            quick &= len(self.terms) <= _LEADING_TERMS
         return Plan(large, large and plain, splits, quick)
 
     @cached_property
@@ -128,9 +132,12 @@ class Analysis:
     def effects_of(self, terms: Sequence[str]) -> tuple[Line, ...]:
         assert self.design and self.cohort
         design, rows = self.design, Population.of(self.design, self.cohort.thinned(MOST_AVERAGED))
-        return lines(
-            rows, design.variables_in(terms), lambda name: self.serving(design.columns_of(name))
-        )
+        models = {
+            name: self.serving(design.columns_of(name)) for name in design.variables_in(terms)
+        }
+        n_jobs = self.options.n_jobs if len(rows.weight) > MOST_AVERAGED / 2 else 1
+        found = map_threads(lambda name: lines(rows, name, models[name]), list(models), n_jobs)
+        return tuple(line for each in found for line in each)
 
     @cached_property
     def assigned(self) -> Array:
@@ -164,7 +171,7 @@ class Analysis:
     @cached_property
     def importances(self) -> Array:
         measure = importance.by_permutation if self.options.hidden else importance.by_coefficients
-        return measure(self.fit, self.objective.rows, self.terms)
+        return measure(self.fit, self._gauge, self.terms)
 
     @cached_property
     def dispersion(self) -> float | None:
@@ -309,8 +316,11 @@ class Analysis:
 
     @cached_property
     def _information(self) -> Array:
-        theta, gauge = self.objective.free(self.fit.theta), self.problem.merged().gauge(self.fit)
-        return self.objective.information(theta[None], gauge)[0]
+        return self.objective.information(self.objective.free(self.fit.theta)[None], self._gauge)[0]
+
+    @cached_property
+    def _gauge(self) -> Source:
+        return self.problem.merged().gauge(self.fit)
 
     def _meat(self, theta: Array) -> Array:
         return self.problem.sampling.meat(partial(self.fit.mixture.scores, theta))

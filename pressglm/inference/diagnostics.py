@@ -84,14 +84,14 @@ def about_dispersion(family: Family, dispersion: float | None, nobs: float) -> l
 
 
 def about_search(fit: Fit) -> list[str]:
-    """Other optima that fit about as well, or an optimum that was found just once."""
+    """Another optimum that fits about as well."""
     search = fit.search
-    if search.rival is None or (search.rival > _CLOSE_RIVAL and search.agreeing > 1):
+    if search.rival is None or search.rival > _CLOSE_RIVAL:
         return []
     return [
         f"The starts disagree: {search.agreeing} of {search.starts} reached this optimum, and the "
-        f"next is {search.rival:.2f} log-likelihood units behind. Standard errors describe "
-        "this one alone; compare another seed, or a smaller J."
+        f"next is {search.rival:.2f} log-likelihood units behind. The states and coefficients "
+        "describe this one alone, so rely on the effects and the tests of terms."
     ]
 
 

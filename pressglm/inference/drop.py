@@ -63,7 +63,7 @@ def score_tests(
     influence = Influence(objective.rows, nulls.problem.gauge(fit), terms)
     settled = (backups[:, 2] < SETTLED) & (not has_cheap_hessian(objective))
     huge = np.array([nulls.information is None and len(place) > _MOST_SOLVED for place in places])
-    for i in np.flatnonzero(huge):
+    for i in np.flatnonzero(huge).tolist():
         null = nulls.refits([terms[i]]).theta[0]
         table[i] = flip_test(mixture, null, objective.rows, terms[i], common[terms[i]])
     pending, at_fit = np.flatnonzero(~(settled | huge)), cache(lambda: meat and meat(fit.theta))

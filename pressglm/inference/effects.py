@@ -6,7 +6,7 @@ the variable move together. It is a function of two means over the rows, `first`
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -86,26 +86,19 @@ def equality_pvalues(measured: Sequence[Measured], joint: Array) -> Array:
     return found
 
 
-def lines(
-    rows: Population, variables: Sequence[str], model_for: Callable[[str], Unshrunk]
-) -> tuple[Line, ...]:
-    """Effects on the link's scale, but for variables that have too many or can't be moved."""
-    found = []
-    for name in variables:
-        model = model_for(name)
-        family = model.fit.mixture.family
-        kind, shown = LINK_KINDS[family.link], outputs(family, LINK_KINDS[family.link])
-        with suppress(PressError):
-            if 0 < len(planned := comparisons(rows, name)) * len(shown) <= _MOST_LINES:
-                measured = [effect(model, each, rows, kind) for each in planned]
-                se = errors(covariance(model, measured))
-                for (i, each), (k, output) in product(
-                    enumerate(planned), enumerate(shown.tolist())
-                ):
-                    found.append(
-                        Line(name, each.label(False), output, measured[i].value[k], se[i, k])
-                    )
-    return tuple(found)
+def lines(rows: Population, name: str, model: Unshrunk) -> list[Line]:
+    """A variable's effects on the link's scale, unless it has too many or can't be moved."""
+    family = model.fit.mixture.family
+    kind, shown = LINK_KINDS[family.link], outputs(family, LINK_KINDS[family.link])
+    with suppress(PressError):
+        if 0 < len(planned := comparisons(rows, name)) * len(shown) <= _MOST_LINES:
+            measured = [effect(model, each, rows, kind) for each in planned]
+            se = errors(covariance(model, measured))
+            return [
+                Line(name, each.label(False), output, measured[i].value[k], se[i, k])
+                for (i, each), (k, output) in product(enumerate(planned), enumerate(shown.tolist()))
+            ]
+    return []
 
 
 def level(model: Unshrunk, rows: Population) -> Measured:

@@ -25,6 +25,10 @@ class Plan:
     splits: bool
     quick: bool
 
+    @property
+    def has_tests(self) -> bool:
+        return self.solves or not self.large
+
 
 @dataclass(frozen=True, eq=False)
 class Richer:

@@ -92,10 +92,18 @@ class Nulls:
         if np.linalg.norm(step := -pull @ covariance[place]) > _SHORT_STEP:
             return None
         projection = _projection(freed[place], place)
-        moved = projection @ self.information
-        prior = self.objective.priors(theta[None], self.fit.penalty[None], 1)[1][0]
-        u, gain = projection @ prior - moved @ step, pull @ theta[place] / 2
-        return Score(theta + step, projection, u, moved @ projection.T, gain, is_near=True)
+        if (gauge := self._solver.gauge) is self.objective.rows:
+            score = -self.objective.loss((theta + step)[None], 1)[1][0]
+        else:
+            prior = self.objective.priors(theta[None], self.fit.penalty[None], 1)[1][0]
+            score = prior - self.information @ step
+        # Freeing the others is a long step, and along it the information's change does count.
+        freeing = freed @ score - projection @ score @ freed[place]
+        times = partial(self.fit.mixture.information_times, theta + step, freeing[None])
+        change = gauge.total(times)[0][0] * self.objective.rows.nobs / gauge.nobs
+        u = projection @ (score - change + self.information @ freeing)
+        covariance, gain = projection @ self.information @ projection.T, pull @ theta[place] / 2
+        return Score(theta + step, projection, u, covariance, float(gain), is_near=True)
 
     def _freed(
         self, theta: Array, information: Array, share: float = _NUISANCE_PRIOR

@@ -14,6 +14,7 @@ from pressglm.errors import PressError, listing
 from pressglm.formula.cohort import Cohort
 from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
 from pressglm.formula.design import Design
+from pressglm.formula.spread import spread_of
 from pressglm.model.rows import Rows
 
 _NUDGE = 1e-5
@@ -137,13 +138,15 @@ def comparisons(rows: Population, name: str, step: float | str | None = None) ->
     known, weight = column[~np.isnan(column)].astype(float), rows.weight[~np.isnan(column)]
     if not len(known):
         return []
-    sd = float(np.sqrt(np.average((known - known @ weight / weight.sum()) ** 2, weights=weight)))
+    sd = spread_of(known[:, None], weight).sd.item()
     if step is not None:
         iqr = np.diff(rows.quantiles(name, [0.25, 0.75]))[0]
         if not (size := {"sd": sd, "iqr": iqr}[step] if isinstance(step, str) else step):
             raise PressError(f"The step of {name} is 0. Give one, as in step={{{name!r}: 1}}.")
         return [Comparison(name, known.max(), known.min(), float(size))]
-    sd = sd if np.ptp(known) else float(abs(known[0])) or 1.0
+    # A wild value must not set the size of the other rows' nudges.
+    apart = abs(known - np.median(known))
+    sd = min(sd, 10 * np.median(apart[apart > 0])) if apart.any() else float(abs(known[0])) or 1.0
     positive = known.min() >= 0 and known.any()
     least = float(np.clip(known[known > 0].min(), 1e-6 * sd, sd)) if positive else sd
     slope = Comparison(name, sd=sd, least=least)

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from pressglm.fitting.newton import damped_step
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.covariance import Covariance
 from pressglm.model.objective import Objective
-from pressglm.model.rows import Rows, Source, Sums
+from pressglm.model.rows import Rows, Sums
 from pressglm.parallel import one_blas_thread
 
 LINEAR_SD = 2.5
@@ -34,6 +34,7 @@ LOOSER = 3.0  # In sds. Shrunken bends would leave some confounding that runs th
 HELD = 1e8  # The precision that holds a parameter at zero.
 
 _STEPS, _CLOSE = 50, 1e-4
+_CLOSE_ON_SAMPLE = 0.01  # A tenth of an error. The last step, taken unchecked, leaves far less.
 _LEAST_DISPERSION = 1e-9
 
 
@@ -111,10 +112,17 @@ class Unshrunk:
         phi = np.einsum("ln,ldn->dn", pull, local.states)
         return np.vstack([coef.reshape(-1, local.block.n_rows), phi])[self._order]
 
-    def sums(self, block: Rows) -> Sums:
-        """The GLM's loss, its gradient and its information, and the sum of squared residuals."""
+    def sums(self, block: Rows, information: bool = True) -> Sums:
+        """The GLM's loss, its sum of squared residuals, its gradient, and its `information`."""
         local = self.local(block)
         loss, residual, weight = self.fit.mixture.family.glm.loss(local.eta, block.y)
+        gradient = -self.gradient(local, (residual * block.weight)[None])[0]
+        squares = (residual[0] ** 2 / (weight[0, 0] + 1e-300)) @ block.weight
+        more = (self._information(local, weight),) if information else ()
+        return loss @ block.weight, squares, gradient, *more
+
+    def _information(self, local: Local, weight: Array) -> Array:
+        block = local.block
         steps, states, weighted = local.steps, local.states, weight * block.weight
         first, second, position = pairs(steps.shape[1])
         pushed = np.einsum("lmn,man->lan", weighted, steps)
@@ -123,9 +131,7 @@ class Unshrunk:
         cross = block.x.gather(np.einsum("lan,ldn->dan", pushed, states)).reshape(m, k)
         own = np.tensordot(np.einsum("lmn,mdn->ldn", weighted, states), states, ((0, 2), (0, 2)))
         information = np.block([[grams.swapaxes(1, 2).reshape(k, k), cross.T], [cross, own]])
-        gradient = -self.gradient(local, (residual * block.weight)[None])[0]
-        squares = (residual[0] ** 2 / (weight[0, 0] + 1e-300)) @ block.weight
-        return loss @ block.weight, gradient, information[self._order][:, self._order], squares
+        return information[self._order][:, self._order]
 
     @cached_property
     def _places(self) -> tuple[Array, Array]:
@@ -176,13 +182,13 @@ def unshrink(
     Where rows are scarce, `linear` (p, r) is an orthonormal basis of the few directions that get
     linear terms, and the fit's parameters keep their prior as it is.
     """
-    prior, sampling, rows = _Prior.of(problem, fit, linear), problem.sampling, problem.rows.merged()
+    prior, sampling = _Prior.of(problem, fit, linear), problem.sampling
     model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0
     numeric = not problem.family.classes
     # How far a number's prior counts depends on its residual variance, and that on the solution.
     for _ in range(3 if numeric else 1):
         scale = dispersion
-        model, information, squares = _solve(model, rows, prior, scale)
+        model, information, squares = _solve(model, problem.merged(), prior, scale)
         if (found := inverse(information + prior.precision)) is None:
             return model
         bread = found
@@ -200,12 +206,12 @@ def unshrink(
         return each * np.sqrt(residual[0] ** 2 + leverage * variance) / scale
 
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
-    refits = [_solve(model, problem.reweighted(w).rows, prior, scale)[0].params for w in resamples]
+    refits = [_solve(model, problem.reweighted(w), prior, scale)[0].params for w in resamples]
     if refits:
         covariance = np.cov(np.array(refits).T) + bread @ prior.precision @ bread
     elif fit.is_penalized and sampling.allows_jackknife(len(bread)):
         whole = information + prior.precision
-        covariance = sampling.jackknife(lambda b: model.sums(b)[1:3], whole * scale)
+        covariance = sampling.jackknife(lambda b: model.sums(b)[2:], whole * scale)
         covariance += bread @ prior.precision @ bread
     elif numeric or sampling.uses_sandwich:
         meat = sampling.meat(scores) * sampling.correction(edf)
@@ -216,13 +222,18 @@ def unshrink(
 
 
 def _solve(
-    model: Unshrunk, rows: Source, prior: _Prior, dispersion: float
+    model: Unshrunk, problem: Problem, prior: _Prior, dispersion: float
 ) -> tuple[Unshrunk, Array, float]:
     """Newton's method with halved steps. Also gives the information and the squared residuals."""
+    rows, gauge = problem.rows, problem.gauge(model.fit)
 
     def evaluate(params: Array) -> tuple[float, Array, Array, float]:
         with np.errstate(over="ignore", invalid="ignore"):
-            loss, gradient, information, squares = rows.total(replace(model, params=params).sums)
+            sums = replace(model, params=params).sums
+            loss, squares, gradient, information = gauge.total(sums)
+            if gauge is not rows:
+                loss, squares, gradient = rows.total(partial(sums, information=False))
+                information *= rows.nobs / gauge.nobs
         pull = prior.precision @ params
         value = loss / dispersion + (prior.gradient + pull / 2) @ params
         slope = gradient / dispersion + prior.gradient + pull
@@ -232,7 +243,7 @@ def _solve(
     value, gradient, information, squares = evaluate(params)
     step = damped_step(information + prior.precision, gradient, 0.0)[0]
     for _ in range(_STEPS):
-        if step @ gradient < _CLOSE:
+        if step @ gradient < (_CLOSE if gauge is rows else _CLOSE_ON_SAMPLE * len(step)):
             break
         if (trial := evaluate(params - step))[0] <= value:
             params, (value, gradient, information, squares) = params - step, trial

@@ -25,6 +25,10 @@ from pressglm.arrays import Array, contrasts, mixed, pairs, softmax
 from pressglm.model.family import Family
 from pressglm.model.rows import Rows, Source, Sums
 
+_SIGNS = np.array(
+    [[1], [-1]], np.float32
+)  # Two states' logits are opposite, so one product will do.
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -107,7 +111,10 @@ class Mixture:
 
     def weights(self, theta: Array, block: Rows) -> Array:
         """The state weights of eq. 9, (..., J, n)."""
-        return softmax(block.x.project(self.coef(theta)), axis=-2)
+        coef = self.coef(theta)
+        if self.n_states > 2:
+            return softmax(block.x.project(coef), axis=-2)
+        return softmax(block.x.project(coef[..., :1, :]) * _SIGNS[: self.n_states], axis=-2)
 
     def predict(self, theta: Array, block: Rows) -> Array:
         """Eq. 7: each row's class probabilities or mean, (..., K, n)."""
@@ -152,7 +159,10 @@ class Mixture:
         phi, weight = self.phi(theta), block.weight.astype(w.dtype, copy=False)
         mass = r * weight
         residual = w * weight - mass
-        gradient = self.pack(block.x.gather(residual), -self.family.score_sum(phi, block, mass))
+        # The residuals sum to zero over the states, so the last one's pull follows from the rest.
+        pull = block.x.gather(residual[:, :-1])
+        pull = np.concatenate([pull, -pull.sum(axis=1, keepdims=True)], axis=1)
+        gradient = self.pack(pull, -self.family.score_sum(phi, block, mass))
         if order == 1:
             return value, gradient
 
@@ -175,11 +185,12 @@ class Mixture:
             each = (self.possible_scores(one, block) for one in theta)
             return (np.array([sum((s * (c * block.weight)) @ s.T for c, s in e) for e in each]),)
         w = self.weights(theta, block)
-        masses, scores = self.family.outcomes(self.phi(theta))
+        masses, scores = (a.astype(w.dtype) for a in self.family.outcomes(self.phi(theta)))
         (m, states, d, outcomes), n = scores.shape, block.n_rows
-        basis, (a, b, _) = contrasts(self.n_states), pairs(states - 1)
+        basis, (a, b, _) = contrasts(self.n_states).astype(w.dtype), pairs(states - 1)
+        weight = block.weight.astype(w.dtype, copy=False)
         # It is the sum over outcomes of (gradient of P)(gradient of P)' / P.
-        precision = block.weight / (masses.swapaxes(1, 2) @ w + 1e-300)
+        precision = weight / (masses.swapaxes(1, 2) @ w + np.finfo(w.dtype).tiny ** 0.5)
         slopes = masses[:, :, None] * scores
         both = (w[:, :, None] * w[:, None]).reshape(m, states**2, n)
         shared = (masses[:, :, None] * masses[:, None]).reshape(m, states**2, outcomes) @ precision
@@ -187,7 +198,7 @@ class Mixture:
         logit_logit = (basis[:, None, a] * basis[:, b]).reshape(states**2, len(a)).T @ (
             both * shared
         )
-        logit_logit -= (wq * block.weight)[:, a] * wq[:, b]
+        logit_logit -= (wq * weight)[:, a] * wq[:, b]
         cross = (masses[:, :, None, None] * slopes[:, None]).reshape(m, states**2 * d, outcomes)
         cross = (cross @ precision).reshape(m, states**2, d, n) * both[:, :, None]
         logit_phi = basis.T @ cross.reshape(m, states, states * d * n)

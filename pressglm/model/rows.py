@@ -18,7 +18,7 @@ import pandas as pd
 
 from pressglm.arrays import CHUNK_CELLS, Array, diagonal, evenly, pairs
 from pressglm.errors import PressError
-from pressglm.matrix import Matrix, times
+from pressglm.matrix import MOST_PAIRED_COLUMNS, Matrix, times
 from pressglm.parallel import map_threads, tick
 
 T = TypeVar("T")
@@ -28,9 +28,10 @@ MOST_WHITENED_COLUMNS = 300
 
 _SKETCH_ROWS = 50_000, 250_000
 _PLAIN_LEVERAGE = 1.5  # Times the mean.
-_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 16_384
+_FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 1024, 32_768
 _MOST_CACHED_PRODUCTS = 4_000_000
 _PROBE_ROWS = 4096
+_FEWEST_SINGLE_ROWS = 2500
 
 
 class Source(ABC):
@@ -66,6 +67,10 @@ class Source(ABC):
 
     def merged(self) -> Source:
         """The same likelihood with equal rows merged into weights, where that saves work."""
+        return self
+
+    def single(self) -> Source:
+        """The same rows in float32, where that saves time. It is enough for a rough fit."""
         return self
 
     def in_memory(self, purpose: str) -> Rows:
@@ -163,8 +168,9 @@ class Rows(Source):
         (n, p), sparse = self.shape, self.is_sparse
         # A small problem is solved many times, and then one product with all pairs of columns
         # gives the Hessians of a whole batch.
-        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= 64 and not sparse
-        most = _MOST_BLOCK_ROWS if sparse else CHUNK_CELLS // max(p, 1)
+        keep = n * p * (p + 1) // 2 <= _MOST_CACHED_PRODUCTS and p <= MOST_PAIRED_COLUMNS
+        keep = keep and not sparse
+        most = _MOST_BLOCK_ROWS if sparse else 8 * CHUNK_CELLS // max(p * self.x.values.itemsize, 1)
         count = -(-n // min(max(most, _FEWEST_BLOCK_ROWS), _MOST_BLOCK_ROWS))
         if count <= 1:
             return [replace(self, keeps_products=keep)]
@@ -189,6 +195,17 @@ class Rows(Source):
         """A number for each row, which differs between rows that differ in `x` or `y`."""
         mix = np.sin(np.arange(1.0, self.n_columns + 1) ** 2)
         return np.concatenate([block.x.project(mix) + np.pi * block.y for block in self.blocks])
+
+    def single(self) -> Rows:
+        if type(self.x) is not Matrix or self.is_sparse or self.n_rows < _FEWEST_SINGLE_ROWS:
+            return self
+        values = np.empty(self.shape, np.float32, order="F")
+
+        def copy(block: Rows) -> None:
+            values[block.start - self.start :][: block.n_rows] = block.x.values
+
+        list(self.each(copy))
+        return replace(self, x=Matrix(values))
 
     def merged(self) -> Rows:
         return self._merged or self
@@ -216,9 +233,7 @@ class Rows(Source):
 
     @cached_property
     def _products(self) -> Array:
-        first, second, _ = pairs(self.x.width)
-        columns = np.ascontiguousarray(self.x.dense().T)
-        return (columns[first] * columns[second]).T
+        return self.x.products()
 
     @property
     def _by_row(self) -> dict[str, Array]:

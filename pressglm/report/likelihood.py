@@ -127,12 +127,8 @@ def _penalty(spec: Specification, fit: Fit) -> str:
         return "none (plain maximum likelihood)"
     if not is_word(options.prior_scale, "auto"):
         return f"Gaussian prior with sd {fit.scale:.3g} {on}, as given"
-    if fit.search.edf is not None:
-        return f"prior scale {fit.scale:.3g} {on}, chosen by approximate marginal likelihood"
-    return (
-        f"prior scale {fit.scale:.3g} {on}, chosen by marginal likelihood and adapted to each term "
-        "(Student t)"
-    )
+    how = "marginal likelihood" if fit.search.edf is None else "approximate marginal likelihood"
+    return f"prior scale {fit.scale:.3g} {on}, chosen by {how} and adapted to each term (Student t)"
 
 
 def _errors(spec: Specification, fit: Fit) -> str:

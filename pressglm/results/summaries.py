@@ -86,9 +86,9 @@ def _terms_table(model: Fitted[Optimum], listed: list[str], named: bool) -> Tabl
     tests = None
     if findings.plan.quick or not (model.fit.is_penalized or findings.plan.large):
         tests = testing.wald_test_terms(model).to_numpy(float)[rows]
-    elif isinstance(findings, Analysis) and named and not findings.plan.large:
+    elif isinstance(findings, Analysis) and named and findings.plan.has_tests:
         tests = findings.tests([tested[term] for term in listed])
-    elif not findings.plan.large:
+    elif findings.plan.has_tests:
         notes.append("Testing this many terms takes a while: call drop1() on the fitted model.")
     if hidden := len(tested) - len(listed):
         notes.append(f"{hidden:,} more terms are in importance().")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pressglm.errors import PressError, PressWarning, check_choice, warn
+from pressglm.errors import PressError, PressWarning, check_choice, suggest, warn
 from pressglm.fitting.options import check_whole
 from pressglm.inference import anova as nested
 from pressglm.inference import wald
@@ -17,6 +18,7 @@ from pressglm.inference.covariance import Covariance
 from pressglm.inference.implicit import too_large
 from pressglm.inference.optimum import Optimum
 from pressglm.results import coefficients, likelihood
+from pressglm.results.effects import as_names
 from pressglm.results.fitted import Fitted, analysis_of, fit_rows, without_rows
 from pressglm.results.refitting import logistic_spec
 
@@ -48,9 +50,9 @@ def wald_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
     rows, target = wald.restrictions(testable, hypothesis)
     used = np.flatnonzero(rows.any(axis=0))
     if model.fit.is_penalized and len(used) == len(rows) and not target.any():
-        for i, term in enumerate(model.spec.design.tested_terms.values()):
+        for name, term in model.spec.design.tested_terms.items():
             if np.array_equal(used, mixture.positions(term)) and _has_calibrated_tests(model):
-                return wald.as_contrast(*drop1(model).iloc[i, :2])
+                return wald.as_contrast(*drop1(model, name).iloc[0, :2])
     return wald.as_contrast(wald.statistic(rows, target, testable), len(rows))
 
 
@@ -72,20 +74,34 @@ def wald_test_terms(model: Fitted[Optimum]) -> pd.DataFrame:
     return wald.term_tests(valid, {term: design.user_columns[term] for term in design.tested_terms})
 
 
-def drop1(model: Fitted[Optimum]) -> pd.DataFrame:
+def drop1(model: Fitted[Optimum], terms: str | Sequence[str] | None = None) -> pd.DataFrame:
     """The calibrated test of each term: a score test at the fit without it.
 
     `statistic` is on the scale of a chi-square on `df` degrees of freedom, whose tail is `pvalue`.
+
+    Parameters
+    ----------
+    terms
+        The terms to test. By default, all.
     """
-    if (tests := model.inference.findings.term_tests) is None:
+    findings, tested = model.inference.findings, model.spec.design.tested_terms
+    names = list(tested) if terms is None else as_names(terms)
+    at = {name: i for i, name in enumerate(tested)}
+    for name in names:
+        if name not in tested:
+            raise PressError(f"{name!r} is not a term with a test. {suggest(name, list(tested))}")
+    if isinstance(findings, Analysis) and terms is not None and not findings.plan.quick:
+        tests = findings.tests([tested[name] for name in names])
+    elif findings.term_tests is None:
         raise without_rows()
-    index = pd.Index(list(model.spec.design.tested_terms), name="term")
-    return pd.DataFrame(tests.copy(), index, ["statistic", "df", "pvalue"])
+    else:
+        tests = findings.term_tests[[at[name] for name in names]]
+    return pd.DataFrame(tests, pd.Index(names, name="term"), ["statistic", "df", "pvalue"])
 
 
 def _has_calibrated_tests(model: Fitted[Optimum]) -> bool:
     findings = model.inference.findings
-    return findings.plan.quick or (isinstance(findings, Analysis) and not findings.plan.large)
+    return findings.plan.quick or (isinstance(findings, Analysis) and findings.plan.has_tests)
 
 
 def anova(

@@ -196,7 +196,7 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
         return spec, fit, posterior
     other = saved["findings"].pop("richer")
     findings = Findings(
-        **saved["findings"], **shared, richer=richer and other and Richer(richer, other)
+        **saved["findings"], **shared, richer=Richer(richer, other) if richer and other else None
     )
     expect(all(line.output in outputs and line.se != 0 for line in findings.effects), "The effects")
     expect(findings.plan.quick <= (findings.term_tests is not None), "The tests of terms")

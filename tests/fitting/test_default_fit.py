@@ -6,8 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
 
 from pressglm import PressError, PressWarning, datasets, press
-from pressglm.fitting.evidence import log_evidence
-from pressglm.fitting.newton import newton
 
 SMALL = "died ~ tumor_size + smoking"
 
@@ -84,8 +82,7 @@ def test_log_evidence_is_close_to_the_integral(d):
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     log_joint = -objective.penalized(grid, fit.penalty[None], 0)[0]
     integral = logsumexp(log_joint) + 2 * np.log(0.05) - np.log(2 * np.pi * 3 * 0.7)
-    solution = newton(objective, fit.theta[None], fit.penalty, 1e-9)
-    assert_allclose(log_evidence(objective, solution, fit.penalty), integral, atol=0.03)
+    assert_allclose(fit.search.evidence, integral, atol=0.03)
 
 
 def test_unstandardized_priors_apply_in_the_users_units(d):

@@ -14,8 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from truths import Cell, large_study
 
 from pressglm import PressError, limits, load, press, specification
-from pressglm.fitting import growth
-from pressglm.inference import drop
+from pressglm.fitting import search, solver
 from pressglm.matrix import Matrix, Shifted
 from pressglm.model.mixture import Mixture
 
@@ -49,7 +48,7 @@ def test_a_shifted_matrix_acts_like_the_one_it_stands_for(store, lead):
 
 def test_tuning_on_a_subsample_gives_the_same_answer(many, monkeypatch):
     full = press("y ~ .", many, J=3)
-    monkeypatch.setattr(growth, "_SEARCHED_ROWS", 8000)
+    monkeypatch.setattr(search, "_FIRST_ROWS", 4000)
     quick = press("y ~ .", many, J=3)
     assert_allclose(press("y ~ .", many[::-1], J=3).predict(many), quick.predict(), atol=2e-4)
     assert (abs(quick.params - full.params) < 0.1 * full.bse).all(axis=None)
@@ -57,14 +56,15 @@ def test_tuning_on_a_subsample_gives_the_same_answer(many, monkeypatch):
 
 
 @pytest.mark.parametrize("truth", ["logistic", "press", "neither"])
-def test_growing_a_fit_does_as_well_as_many_exact_starts(truth, monkeypatch):
+def test_gradient_passes_do_as_well_as_exact_hessians(truth, monkeypatch):
     cell = Cell(truth, 4000)
     frame, new = cell.draw(0), cell.draw(1)
+    monkeypatch.setattr(solver, "_CHEAP_HESSIAN", 0)
     grown = press(cell.formula, frame)
     tests = grown.drop1().pvalue
-    monkeypatch.setattr(drop, "FEW_ROWS", 10_000)
-    assert_allclose(tests, grown.update().drop1().pvalue, atol=0.01)
-    monkeypatch.setattr(growth, "FEW_ROWS", 10_000)
+    unused = press(cell.formula, frame)
+    monkeypatch.setattr(solver, "_CHEAP_HESSIAN", np.inf)
+    assert_allclose(tests, unused.drop1().pvalue, rtol=0.35, atol=0.001)
     started = press(cell.formula, frame)
     ours, theirs = (log_loss(new.y, res.predict(new)) for res in (grown, started))
     assert grown.converged and ours < theirs + 0.002
@@ -113,7 +113,8 @@ def test_a_sparse_interaction_predicts_what_its_coefficients_say():
 def test_lbfgs_reaches_newtons_optimum(monkeypatch):
     cell = Cell("logistic", 1500, K=3)
     given, chosen = (press(cell.formula, cell.draw(0), J=3, prior_scale=s) for s in (0.5, "auto"))
-    monkeypatch.setattr(limits, "NEWTON_PARAMETERS", 0)
+    monkeypatch.setattr(limits, "DENSE_SEARCH_PARAMETERS", 0)
+    monkeypatch.setattr(solver, "_CHEAP_HESSIAN", 0)
     assert_allclose(given.update().predict(), given.predict(), atol=2e-3)
     approximate = chosen.update()
     assert 0.5 < approximate.prior_scale / chosen.prior_scale < 2

@@ -31,7 +31,7 @@ def assert_near(row, expected, se):
 def test_the_glms_derivatives_match_finite_differences(d, response, family):
     fitted = press(f"{response} ~ age + y", d, J=3, family=family)._model
     model, rows = fitted.inference.unshrunk, fitted.sample.rows
-    for order, exact in enumerate(model.sums(rows)[1:3]):
+    for order, exact in zip((0, 2), model.sums(rows)[2:], strict=True):
         numeric = gradient(lambda p, k=order: replace(model, params=p).sums(rows)[k], model.params)
         assert_allclose(exact, numeric, atol=1e-4, rtol=1e-6)
 

@@ -70,7 +70,7 @@ def test_one_row_by_hand():
 
 
 def test_batches_blocks_and_merged_rows_change_nothing():
-    objective, theta, _ = case(3, 3, 2, 0, n=19_000)
+    objective, theta, _ = case(3, 3, 2, 0, n=39_000)
     rows, mixture = objective.rows, objective.mixture
     rows = rows_of((rows.x.values.round()), rows.y, rows.weight)
     thetas = np.array([theta, -theta])
