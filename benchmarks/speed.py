@@ -19,13 +19,15 @@ import numpy as np
 import pandas as pd
 import patsy
 import statsmodels.formula.api as smf
+import suite
 from markdown_table import markdown
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import log_loss
 from timing import peak_bytes, seconds
-from truths import boosting_study, large_study, sparse_study
+from truths import bent_study, boosting_study, large_study, sparse_study
 
 from pressglm import datasets, load, press
+from pressglm.fitting.newton import newton
 from pressglm.formula.sample import Request, read_sample
 from pressglm.sklearn import PressClassifier
 
@@ -116,6 +118,87 @@ def default():
 def _summarized(frame, fits):
     fits.append(press("y ~ .", frame))
     fits[-1].summary()
+
+
+def public():
+    """The default call on each public set, with all its rows, and what the seed does to effects."""
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    for name in (name for sets in suite.SUITES.values() for name in sets):
+        frame, response = suite.load(name, np.inf)
+        fit = partial(press, f"{response} ~ .", frame)
+        peer = partial(ExplainableBoostingClassifier().fit, frame.drop(columns=response))
+        row = race(
+            f"{name}, {len(frame):,} rows",
+            lambda fit=fit: fit().summary(),
+            "EBM",
+            seconds(partial(peer, frame[response]), 0),
+        )
+        each = [fit(seed=seed).effects() for seed in range(5)]
+        moved = np.ptp([table.estimate for table in each], axis=0) / each[0].std_error
+        yield row | {"largest move over 5 seeds, in errors": f"{moved.max():.2f}"}
+
+
+def bend():
+    """A bend in u, beside noise. A fit that misses it has J = 2, and no evidence for u."""
+    for levels, columns in ((0, 0), (10, 0), (310, 0), (3000, 0), (0, 300)):
+        frame, fits = bent_study(levels, columns), []
+        took = seconds(partial(_summarized, frame, fits), 0)
+        yield {
+            "noise": f"{levels:,} levels, {columns} columns",
+            "seconds": f"{took:.2g}",
+            "J": fits[-1].J,
+            "log-likelihood": f"{fits[-1].llf:,.0f}",
+            "p-value of u": f"{fits[-1].drop1('u').pvalue.iloc[0]:.0e}",
+        }
+
+
+def scaling():
+    """The default call and its summary, on ten times the rows or columns."""
+    pairs = {
+        "rows, from 20,000": [boosting_study(n, False) for n in (20_000, 200_000)],
+        "rows, from 200,000": [boosting_study(n, False) for n in (200_000, 2_000_000)],
+        "columns, from 30": [bent_study(0, p) for p in (28, 298)],
+        "columns, from 300": [bent_study(0, p) for p in (298, 2998)],
+        "levels, from 300": [bent_study(k) for k in (300, 3000)],
+    }
+    for name, frames in pairs.items():
+        calls = [partial(_summarized, frame, []) for frame in frames]
+        times, sizes = [seconds(call, 0) for call in calls], list(map(peak_bytes, calls))
+        yield {
+            "ten times the": name,
+            "seconds": "{:.2g} to {:.2g}".format(*times),
+            "time ratio": f"{times[1] / times[0]:.1f}",
+            "memory ratio": f"{sizes[1] / sizes[0]:.1f}",
+        }
+
+
+def solvers():
+    """Our Newton steps beside SciPy's solvers, for the starts of a small fit."""
+    from scipy.optimize import minimize
+
+    fit = press("y ~ .", large_study(500), J=3)._model
+    objective, penalty = fit.inference.findings.objective, fit.fit.penalty
+    starts = fit.fit.theta + np.random.default_rng(0).normal(0, 0.1, (4, len(penalty)))
+    last = {}
+
+    def parts(theta, order):
+        if last.get("at") != (theta.tobytes(), order):
+            sums = objective.penalized(theta[None], penalty[None], order)
+            last.update(at=(theta.tobytes(), order), sums=[part[0] for part in sums])
+        return last["sums"]
+
+    for method, order in (("L-BFGS-B", 1), ("trust-exact", 2)):
+        extra = {"hess": lambda theta: parts(theta, 2)[2]} if order == 2 else {}
+        solve = partial(
+            minimize, lambda t, k=order: parts(t, k)[:2], jac=True, method=method, tol=1e-7, **extra
+        )
+        yield race(
+            "4 starts, 500 rows, 49 parameters",
+            partial(newton, objective, starts, penalty, 1e-11),
+            f"SciPy's {method}",
+            lambda solve=solve: [solve(start) for start in starts],
+        )
 
 
 def wide():
@@ -237,21 +320,40 @@ def dask():
         for part in range(40):
             large_study(500_000, part).to_parquet(Path(folder, f"{part:02}.parquet"))
         settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-        with LocalCluster(n_workers=2, memory_limit="1GB", **settings) as cluster, Client(cluster):
-            started = time.perf_counter()
-            res = press(LARGE, dd.read_parquet(folder), J=3)
-            fitted = time.perf_counter()
-            res.summary()
-            yield {
-                "work": f"{res.nobs:,} rows of Parquet, two workers of 1 GB",
-                "fit": f"{fitted - started:.0f} s",
-                "summary": f"{time.perf_counter() - fitted:.0f} s",
-                "state risks (truth 0.05, 0.4, 0.9)": res.state_probs[1].round(3).tolist(),
-            }
+        frame = large_study(1_000_000)
+        in_memory = seconds(partial(press, LARGE, frame, J=3)) / len(frame)
+        for memory in ("1 GB", "10 GB"):
+            cluster = LocalCluster(n_workers=2, memory_limit=memory, **settings)
+            with cluster, Client(cluster):
+                started = time.perf_counter()
+                res = press(LARGE, dd.read_parquet(folder), J=3)
+                fitted = time.perf_counter()
+                res.summary()
+                yield {
+                    "work": f"{res.nobs:,} rows of Parquet, two workers of {memory}",
+                    "fit": f"{fitted - started:.0f} s",
+                    "a row, over 1M in memory": f"{(fitted - started) / res.nobs / in_memory:.1f}",
+                    "summary": f"{time.perf_counter() - fitted:.0f} s",
+                    "risks (truth 0.05, 0.4, 0.9)": res.state_probs[1].round(3).tolist(),
+                }
 
 
 GROUPS = {
-    group.__name__: group for group in (small, default, tall, wide, mnist, neural, features, dask)
+    group.__name__: group
+    for group in (
+        default,
+        public,
+        bend,
+        scaling,
+        small,
+        tall,
+        wide,
+        mnist,
+        neural,
+        features,
+        solvers,
+        dask,
+    )
 }
 
 if __name__ == "__main__":

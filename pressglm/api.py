@@ -84,7 +84,7 @@ def press(
         For a neural map: penalties on the mean entropy of the state weights, and on the trace of
         the smoother.
     seed
-        For starts and folds.
+        For folds, and a network's weights. The default fit draws nothing at random.
     n_jobs, progress
         How many cores to use (None: all), and whether to show a bar ("auto": on slow work, to a
         person).

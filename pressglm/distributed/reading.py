@@ -162,10 +162,11 @@ def read_partitions(
     if distinct * width <= _MOST_COLLECTED_CELLS:
         # Small data, or few distinct rows: each pass would cost more than holding them.
         return spec, stack(compute(Rows.merged, built), options.n_jobs), cohort
-    is_sparse = design.matrix(found.values, len(found.y)).is_sparse
+    some = reader.build(design, table.frame, 0)
+    is_sparse = some.is_sparse
     if 8 * sum(used) * (width + 2) < _room():
         built = list(base.persist(*built))
-    rows = PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs)
+    rows = PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs, some)
     return spec, rows, cohort
 
 

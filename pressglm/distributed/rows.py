@@ -31,6 +31,7 @@ class PartitionedRows(Source):
     weight: float
     sparse: bool
     n_jobs: int | None
+    some: Rows
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -43,6 +44,10 @@ class PartitionedRows(Source):
     @property
     def nobs(self) -> float:
         return self.weight
+
+    @property
+    def typical(self) -> Rows:
+        return self.some
 
     def each(self, function: Callable[[Rows], T]) -> list[T]:
         return [item for items in compute(partial(_each, function), self.parts) for item in items]

@@ -19,6 +19,7 @@ from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source
 
 _GRAM_ROWS, _LEADING_DENSE, _LEADING_SPARSE = 3000, 800, 64
+_LEAST_STATE_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,13 +140,13 @@ class Gram:
 class Kronecker(Curvature):
     """A row's mean information about its logits has the eigenvalues `strengths` on `axes`.
 
-    Each state's phi stands alone, with `roots` (J, d, d) as its part of R.
+    Each state's phi stands alone, with the information `states` (J, d, d).
     """
 
     gram: Gram
     strengths: Array
     axes: Array
-    roots: Array
+    states: Array
 
     @classmethod
     def at(cls, objective: Objective, theta: Array, precision: Array, gram: Gram) -> Kronecker:
@@ -156,29 +157,35 @@ class Kronecker(Curvature):
         d = mixture.family.n_params
         states = objective.rows.nobs * states[:, :d, :d] + 1e-6 * np.eye(d)
         states += mixture.family.prior_information(mixture.phi(theta[None]))[0]
-        roots = np.linalg.inv(np.linalg.cholesky(states)).swapaxes(1, 2)
-        return cls(mixture, precision, gram, np.maximum(strengths, 0), axes, roots)
+        return cls(mixture, precision, gram, np.maximum(strengths, 0), axes, states)
 
     def forward(self, vector: Array) -> Array:
-        coef = self._turned(self.mixture.membership.of(vector) * self._damping, self._spectrum[1].T)
-        phi = self.roots @ self.mixture.phi(vector)[..., None]
+        coef = self._turned(self.mixture.membership.of(vector) * self._stride, self._spectrum[1].T)
+        phi = self._roots @ self.mixture.phi(vector)[..., None]
         return np.concatenate([(self.axes @ coef * self._sd).ravel(), phi.ravel()])
 
     def backward(self, vector: Array) -> Array:
         coef = self.axes.T @ self.mixture.membership.of(vector) * self._sd
-        coef = self._turned(coef, self._spectrum[1]) * self._damping
-        phi = self.mixture.phi(vector)[:, None] @ self.roots
+        coef = self._turned(coef, self._spectrum[1]) * self._stride
+        phi = self.mixture.phi(vector)[:, None] @ self._roots
         return np.concatenate([coef.ravel(), phi.ravel()])
 
     @property
     def log_det(self) -> float:
-        return float(-2 * (np.log(self._damping).sum() + np.log(diagonal(self.roots)).sum()))
+        return float(np.linalg.slogdet(self.states)[1].sum() - 2 * np.log(self._damping).sum())
 
     @property
     def determined(self) -> Array:
         shrinkage = 1 - self._damping**2
         each = np.array([shrinkage.sum(axis=0), (shrinkage**2).sum(axis=0)])
         return self._turned(each, self._spectrum[1].T ** 2)
+
+    @cached_property
+    def _roots(self) -> Array:
+        """The states' part of R. A probability near 0 has no information, yet must move slowly."""
+        floor = _LEAST_STATE_SHARE * self.gram.rows.nobs * self.strengths.sum() / len(self.states)
+        steady = self.states + floor * np.eye(self.states.shape[1])
+        return np.linalg.inv(np.linalg.cholesky(steady)).swapaxes(1, 2)
 
     @cached_property
     def _sd(self) -> Array:
@@ -191,6 +198,12 @@ class Kronecker(Curvature):
     @cached_property
     def _damping(self) -> Array:
         return (1 + np.outer(self.strengths, self._spectrum[0])) ** -0.5
+
+    @cached_property
+    def _stride(self) -> Array:
+        """`_damping` for R. Twin states have no information, and a full step would merge them."""
+        strengths = np.maximum(self.strengths, self.strengths.sum() / len(self.states))
+        return (1 + np.outer(strengths, self._spectrum[0])) ** -0.5
 
     def _turned(self, coef: Array, axes: Array) -> Array:
         """`coef`, whose leading columns this overwrites with their product with `axes`."""

@@ -15,11 +15,13 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.fitting.curvature import Curvature
 from pressglm.fitting.problem import Problem
+from pressglm.model.rows import Source
 
 STUDENT_DF = 3.0
 TYPICAL_SCALE = 0.5
 
 _TYPICAL_LOGIT = 3.0
+_REFINEMENTS = 1e-2, 1e-3
 _WIDEST, _PER_DOUBLING = 64.0, 8
 
 
@@ -41,14 +43,15 @@ class Scales:
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """The scales that a problem's terms may take."""
+    """The scales that a problem's terms may take. The `typical` rows stand for all."""
 
     problem: Problem
+    typical: Source
 
     @cached_property
     def first_scale(self) -> float:
         """Small enough that all the columns together make logits of a typical size."""
-        rows, columns = self.problem.rows, self.problem.columns
+        rows, columns = self.typical, self.problem.columns
         squares = rows.column_squares @ (columns.is_slope * columns.unit**2) / rows.nobs
         return float(min(TYPICAL_SCALE, _TYPICAL_LOGIT / np.sqrt(squares + 1e-300)))
 
@@ -78,7 +81,13 @@ class Hierarchy:
         marginal = np.exp(rise - rise.max(axis=1, keepdims=True)) @ kernel
         curve = np.log(marginal + 1e-300).sum(axis=0) + log_hyperprior(np.exp(centres))
         (centre,), (top,), _ = _peaks(centres, curve[None])
-        own, height, bend = _peaks(grid, rise + _log_departure(grid - centre))
+        own = _peaks(grid, rise + _log_departure(grid - centre))[0]
+        # The grid's error, summed over thousands of terms, would decide between values of J.
+        for step in _REFINEMENTS:
+            around = step * np.arange(-1, 2)
+            near = own[:, None] + around
+            move, height, bend = _peaks(around, predicted(near) + _log_departure(near - centre))
+            own = own + move
         if (far := abs(own - now[:, 0]).max()) > reach:
             own = now[:, 0] + (own - now[:, 0]) * reach / far
             about = _log_departure(own[:, None] - centres).sum(axis=0)

@@ -15,10 +15,11 @@ from pressglm.fitting.solver import STEERING_ROWS, Solver, has_cheap_hessian
 from pressglm.fitting.splits import splits
 from pressglm.model.objective import Objective
 
-_TUNINGS = 8
+_TUNINGS, _TUNING_WORK = 8, 4e8  # The most rounds, and the most rounds times cells times states.
 _CHEAP_TRIALS, _COSTLY_TRIALS, _TRIAL_STEPS = 4, 3, 8
 _SAME_OPTIMUM = 0.1  # In log evidence.
 _IDLE = 0.3
+_ROUGHER = 4  # A search leaves this many times the final descent's slack.
 _SPREAD = 0.05  # The sd of the logits at a start with many states.
 
 
@@ -91,9 +92,9 @@ class Growth(Solver):
     def best_of(self, objective: Objective, starts: Array, precision: Array) -> Fit:
         """The tuned fit from the start with the most evidence, or where that costs, the lowest."""
         if not has_cheap_hessian(objective):
-            found = self.near(objective, starts, precision, self._tol, _TRIAL_STEPS)
+            found = self.near(objective, starts, precision, self._tol(objective), _TRIAL_STEPS)
             return self.tuned(objective, found.best, precision)
-        found = self.near(objective, starts, precision, self._tol / 10)
+        found = self.near(objective, starts, precision, self._tol(objective) / 10)
         levels = np.array(
             [
                 self.curvature(objective, theta, precision).log_evidence(value)
@@ -110,10 +111,10 @@ class Growth(Solver):
         )
         return replace(fit, search=search)
 
-    def continued(self, fit: Fit, rounds: int = _TUNINGS) -> Fit:
+    def continued(self, fit: Fit) -> Fit:
         """From a fit to other rows."""
         objective = self.problem.objective(fit.mixture.n_states)
-        return self.tuned(objective, objective.free(fit.theta), fit.precision, rounds)
+        return self.tuned(objective, objective.free(fit.theta), fit.precision)
 
     def tuned(
         self, objective: Objective, theta: Array, precision: Array, rounds: int = _TUNINGS
@@ -121,9 +122,13 @@ class Growth(Solver):
         """Descend and rescale in turn, until the scales promise no more."""
         hierarchy, reach = self._hierarchy, np.inf if rounds > 1 else 1.0
         curvature: Curvature | None = None
+        tol, rows = self._tol(objective), objective.rows
+        if not (self.dense or rows.is_sparse):
+            work = rows.n_rows * rows.n_columns * objective.mixture.n_states
+            rounds = int(np.clip(_TUNING_WORK / work, 1, rounds))
         scale, curve, least = self.scale or 0.0, {self.scale or 0.0: 0.0}, -np.inf
         for _ in range(rounds):
-            found = self.near(objective, theta[None], precision, self._tol, guess=curvature)
+            found = self.near(objective, theta[None], precision, tol, guess=curvature)
             there = self.curvature(objective, found.theta[0], precision)
             evidence = there.log_evidence(found.value[0])
             if curvature is None or evidence > least:
@@ -136,8 +141,8 @@ class Growth(Solver):
                 break
             scales = hierarchy.rescaled(curvature, theta, reach)
             precision, scale, curve = scales.precision, scales.centre, scales.curve
-            least = level + 2 * min(scales.rise, 0) - 2 * self.resolution
-            if scales.gain < self._tol * 5:
+            least = level + 2 * min(scales.rise, 0) - 2 * max(self.resolution, 5 * tol)
+            if scales.gain < tol * 5:
                 break
         assert curvature is not None
         path: dict[str, list[float]] = {
@@ -155,10 +160,9 @@ class Growth(Solver):
         theta = objective.full(theta)
         return Fit(objective.full_mixture, theta, precision, scale, np.nan, False, search)
 
-    @property
-    def _tol(self) -> float:
-        return self.resolution / 50
+    def _tol(self, objective: Objective) -> float:
+        return max(self.resolution / 50, 0 if self.dense else _ROUGHER * self.slack(objective))
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        return Hierarchy(self.problem)
+        return Hierarchy(self.problem, self.gauge)

@@ -17,6 +17,7 @@ from pressglm.arrays import Array, diagonal
 from pressglm.model.objective import Objective
 
 _LEAST_DAMPING = 0.01
+_LONGEST_STEP = 1e20  # A longer one comes from a Hessian that is definite only by rounding.
 _BATCH_ENTRIES = 400_000
 
 
@@ -105,7 +106,7 @@ def damped_step(hessian: Array, gradient: Array, damping: float) -> tuple[Array,
             matrix = hessian.copy()
             diagonal(matrix)[:] += damping
         _, step, failed = lapack.dposv(matrix, gradient)
-        if not failed:
+        if not (failed or abs(step).max() > _LONGEST_STEP):
             return step, damping
         lowest = lapack.dsyevr(hessian, compute_v=0, range="I", il=1, iu=1)[0][0]
         damping = max(-2 * lowest, 3 * damping, 1e-9)

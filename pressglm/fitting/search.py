@@ -17,6 +17,7 @@ from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned, simplest, with_rival
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical
+from pressglm.model.objective import Objective
 
 _FIRST_ROWS, _GAUGE_ROWS, _ROWS_PER_PARAMETER = 20_000, 8000, 50
 _FLAT = 1e-7
@@ -53,7 +54,8 @@ def fit_chosen_states(problem: Problem, scale: float | None) -> Fit:
 
 def finish(problem: Problem, rough: Fit) -> Fit:
     """The optimum near a `rough` fit that a search left behind."""
-    return Stages(problem, rough.mixture.n_states, rough.scale).converged(rough)
+    n_states = rough.mixture.n_states
+    return Stages(problem, n_states, rough.scale).converged(problem.objective(n_states), rough)
 
 
 def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
@@ -122,12 +124,13 @@ class Stages:
 
     def finished(self, fit: Fit) -> Fit:
         """From a rough fit of the last sample to the optimum on all rows."""
-        if self.searched[-1].problem.rows.n_rows < self.problem.rows.n_rows and self.scale is None:
-            fit = retuned(fit, self._whole.continued(fit, rounds=1))
-        return self.converged(fit)
-
-    def converged(self, fit: Fit) -> Fit:
         objective = self.problem.objective(fit.mixture.n_states)
+        if self.searched[-1].problem.rows.n_rows < self.problem.rows.n_rows and self.scale is None:
+            start = objective.free(fit.theta)
+            fit = retuned(fit, self._whole.tuned(objective, start, fit.precision, rounds=1))
+        return self.converged(objective, fit)
+
+    def converged(self, objective: Objective, fit: Fit) -> Fit:
         start, precision = objective.free(fit.theta)[None], fit.precision[None]
         found = self._whole.converged(objective, start, precision)
         prior = objective.priors(found.theta, objective.mixture.spread(precision), 0)[0]

@@ -38,6 +38,16 @@ class Solver:
             return Dense.at(objective, theta, precision, self.gauge)
         return Kronecker.at(objective, theta, precision, self._gram)
 
+    def slack(self, objective: Objective) -> float:
+        """What a descent may leave ungained: if passes are costly, a small part of an error."""
+        rows, mixture = objective.rows, objective.mixture
+        cells = rows.n_rows * mixture.n_columns * mixture.n_states
+        if self.dense:
+            return _NEAR * mixture.n_params if cells > _CHEAP_PASS else 1e-8
+        if cells > 10 * _CHEAP_PASS and not rows.is_sparse:
+            return min(5e-3 * mixture.n_params, 4e-3 * rows.nobs)
+        return 1e-7 * mixture.n_params
+
     def near(
         self,
         objective: Objective,
@@ -63,25 +73,13 @@ class Solver:
         tol: float = 1e-11,
         guess: Curvature | None = None,
     ) -> Solution:
-        """The optimum from each start, under that start's row of `precisions`.
-
-        Where a pass is costly, the descent stops a small fraction of a standard error short.
-        """
-        rows, mixture = objective.rows, objective.mixture
+        """The optimum from each start, under that start's row of `precisions`."""
+        mixture = objective.mixture
         penalty = mixture.spread(precisions)
         if has_cheap_hessian(objective):
             return newton(objective, starts, penalty, tol, 300)
-        cells = rows.n_rows * mixture.n_columns * mixture.n_states
-        if self.dense:
-            tol, window, rounds = (
-                max(tol, _NEAR * mixture.n_params if cells > _CHEAP_PASS else 1e-8),
-                0,
-                _DENSE_ROUNDS,
-            )
-        elif cells > 10 * _CHEAP_PASS and not rows.is_sparse:
-            tol, window, rounds = min(5e-3 * mixture.n_params, 4e-3 * rows.nobs), _WINDOW, _ROUNDS
-        else:
-            tol, window, rounds = max(tol, 1e-7 * mixture.n_params), _WINDOW, _ROUNDS
+        tol = max(tol, self.slack(objective))
+        window, rounds = (0, _DENSE_ROUNDS) if self.dense else (_WINDOW, _ROUNDS)
         found = Solution.of(
             self._passes(objective, start, precision, tol, window, rounds * _ROUND_STEPS, guess)
             for start, precision in zip(starts, precisions, strict=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -43,7 +43,17 @@ class Objective:
 
     def loss(self, theta: Array, order: int) -> Sums:
         """The negative log-likelihood and its derivatives up to `order`."""
-        return self.rows.total(partial(self.mixture.loss, theta, order=order))
+        if order != 1:
+            return self.rows.total(partial(self.mixture.loss, theta, order=order))
+        # A descent under a new prior starts where the last one ended, and so saves a pass.
+        if (key := theta.tobytes()) not in self._last:
+            self._last.clear()
+            self._last[key] = self.rows.total(partial(self.mixture.loss, theta, order=1))
+        return tuple(part.copy() for part in self._last[key])
+
+    @cached_property
+    def _last(self) -> dict[bytes, Sums]:
+        return {}
 
     def information(self, theta: Array, some: Source | None = None) -> Array:
         """The data's expected information, from all rows or from `some` that stand for them."""

@@ -65,6 +65,11 @@ class Source(ABC):
     def each(self, function: Callable[[Rows], T]) -> Iterable[T]:
         """`function` of each block, in order."""
 
+    @property
+    def typical(self) -> Source:
+        """These rows, or where a pass is slow, an even sample that is at hand."""
+        return self
+
     def merged(self) -> Source:
         """The same likelihood with equal rows merged into weights, where that saves work."""
         return self
@@ -121,7 +126,9 @@ class Source(ABC):
 
     @cached_property
     def _whitener(self) -> Array:
-        (gram,) = self.total(lambda block: (block.x.gram(block.weight),))
+        """A level that the typical rows lack gets a huge leverage, and so all its rows are kept."""
+        some = self.typical
+        gram = some.total(lambda block: (block.x.gram(block.weight),))[0] * (self.nobs / some.nobs)
         diagonal(gram)[:] += 1e-9 * gram.diagonal() + 1e-9
         return np.linalg.inv(np.linalg.cholesky(gram))
 

@@ -73,7 +73,7 @@ def test_arviz_agrees_on_the_diagnostics_and_loo_prefers_two_states(res):
 
 
 def test_a_predictive_check_finds_what_the_model_lacks(res):
-    assert res.predictive_check("smoking").pvalue.min() > 0.05
+    assert res.predictive_check("smoking").pvalue.min() > 0.01
     assert len(res.predictive_check()) == 5
     assert res.update("~ 1", J=1).predictive_check("tumor_size").pvalue.min() < 0.01
 

@@ -149,6 +149,7 @@ def test_a_wide_model_leads_with_its_top_terms(tmp_path):
     frame = pd.DataFrame(rng.normal(size=(1500, 2100))).add_prefix("v")
     res = press("y ~ .", frame.assign(y=3 * frame.v7 + rng.logistic(size=1500) > 0))
     summary = res.summary()
+    assert res.J == 2
     assert summary.tables[2].rows[0][0] == "v7" and len(str(summary).splitlines()) < 120
     res.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
