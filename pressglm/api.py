@@ -39,7 +39,8 @@ def press(
     weights: str | ArrayLike | None = None,
     cov_type: Literal["hessian", "robust"] = "hessian",
     cluster: str | ArrayLike | None = None,
-    family: Literal["gaussian", "poisson"] | type[NumericFamily] | None = None,
+    family: Literal["gaussian", "poisson", "negbin"] | type[NumericFamily] | None = None,
+    linear: bool | None = None,
     hidden: Sequence[int] | None = None,
     entropy_penalty: float = 0.0,
     df_penalty: float = 0.0,
@@ -75,8 +76,11 @@ def press(
     cov_type, cluster
         "robust" gives sandwich errors; `cluster`, a column's name or values, cluster-robust ones.
     family
-        None for classes, "gaussian" for numbers, "poisson" for counts, or your own subclass of
-        `NumericFamily`.
+        None for classes, "gaussian" for numbers, "poisson" or "negbin" for counts, or your own
+        subclass of `NumericFamily`. If J is chosen, overdispersed counts get "negbin" states.
+    linear
+        Whether the states of a numeric response share a linear part, which makes one state the
+        GLM. By default they do, except under the elastic net or with `hidden`.
     hidden
         The widths of a neural state map's layers (extra `neural`). The result is then a
         `NeuralResults`, which has no coefficients.
@@ -93,6 +97,7 @@ def press(
     options = Options(
         J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress,
         family=family, hidden=hidden, entropy_penalty=entropy_penalty, df_penalty=df_penalty,
+        linear=linear,
     )  # fmt: skip
     request = Request(formula, caller_names(), event, weights, cluster)
     if not is_partitioned(data):

@@ -10,7 +10,7 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.docstrings import documented
 from pressglm.errors import PressError, require
-from pressglm.fitting.estimate import categorical_family, numeric_family
+from pressglm.fitting.estimate import categorical_family, numeric_family, prepared
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.formula.plain import scaled_array
@@ -65,15 +65,16 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @documented
     def transform(self, X: Any) -> Array:
         """The state weights, (rows, J)."""
+        return self._by_row(X, "weights")
+
+    def _by_row(self, X: Any, what: str) -> Array:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_ARRAYS)
         rows = Rows(x=Matrix(X), weight=np.ones(X.shape[0]), n_jobs=self.n_jobs)
 
-        def weights(block: Rows) -> Array:
-            x = self._scaling.apply(block.x.values)
-            return self._model.mixture.weights(self._model.theta, Rows.of(x)).T
-
-        return np.vstack(list(rows.each(weights)))
+        function, theta = getattr(self._model.mixture, what), self._model.theta
+        each = rows.each(lambda b: function(theta, Rows.of(self._scaling.apply(b.x.values))).T)
+        return np.vstack(list(each))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The states' names.
@@ -93,7 +94,8 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         unit = np.ones(x.width) if options.standardize else self._scaling.units
         columns = Columns(np.arange(-1, x.width - 1), unit)
         rows = Rows(x=x, y=y, weight=weight, n_jobs=options.n_jobs)
-        fit = fit_or_warn(Problem(rows, family, columns, options.seed, options.kernel), options)
+        problem = prepared(Problem(rows, family, columns, options.seed, options.kernel), options)
+        fit = fit_or_warn(problem, options)
         for stale in ("intercept_", "coef_"):
             self.__dict__.pop(stale, None)
         if options.hidden is None:
@@ -135,7 +137,7 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
     @documented
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`."""
-        return np.asarray(self.transform(X)) @ self.state_probs_
+        return self._by_row(X, "weights") @ self.state_probs_
 
     @documented
     def predict(self, X: Any) -> Array:
@@ -147,7 +149,8 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
 class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
     """PRESS for numbers or, with `family="poisson"`, counts.
 
-    `state_means_` has each state's mean.
+    `state_means_` has each state's mean at the mean of the features, and `linear_coef_` the slopes
+    of the linear part that the states share.
     """
 
     def __init__(
@@ -155,6 +158,7 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         J: int | str = "auto",
         *,
         family: Any = "gaussian",
+        linear: bool | None = None,
         prior_scale: float | str = "auto",
         l1: float | str | None = None,
         l2: float | str | None = None,
@@ -166,7 +170,7 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
     ) -> None:
         self.J, self.family, self.prior_scale, self.l1, self.l2 = J, family, prior_scale, l1, l2
         self.standardize, self.hidden, self.seed = standardize, hidden, seed
-        self.n_jobs, self.progress = n_jobs, progress
+        self.linear, self.n_jobs, self.progress = linear, n_jobs, progress
 
     @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -179,13 +183,15 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         options.numeric.check(y, "y")
         spread = spread_of(y[weight > 0, None], weight[weight > 0])
         self._fit(X, y, weight, numeric_family(spread.mean[0], spread.sd[0], options), options)
-        self.state_means_ = self._model.means[:, 0]
+        fit = self._model
+        self.state_means_ = fit.means[:, 0]
+        self.linear_coef_ = self._scaling.to_user(fit.mixture.family.unit * fit.slopes[None])[1][0]
         return self
 
     @documented
     def predict(self, X: Any) -> Array:
         """The mean."""
-        return np.asarray(self.transform(X)) @ self.state_means_
+        return self._by_row(X, "predict")[:, 0]
 
 
 def _weights(given: Any, n: int) -> Array:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pressglm import limits
-from pressglm.errors import warn
-from pressglm.fitting.estimate import categorical_family, estimate, numeric_family
+from pressglm.errors import PressError, warn
+from pressglm.fitting.estimate import categorical_family, estimate, numeric_family, prepared
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.formula.census import Census
@@ -16,6 +16,7 @@ from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
 from pressglm.formula.sample import Request, Sample, read_sample
 from pressglm.model.family import Family
+from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Source
 
 
@@ -44,6 +45,8 @@ class Specification:
 
 def specify(request: Request, data: object, options: Options) -> tuple[Specification, Sample]:
     sample = read_sample(under(request, options), data)
+    if sample.design.offsets and options.hidden:
+        raise PressError("A neural state map takes no offset(). Drop hidden=.")
     spec = Specification(request.formula, sample.design, sample.response, sample.census, options)
     return spec.named_by(request), sample
 
@@ -65,13 +68,20 @@ def under(request: Request, options: Options) -> Request:
     )
 
 
-def pose(spec: Specification, rows: Source) -> Problem:
-    """The problem of fitting some rows."""
+def pose(spec: Specification, rows: Source, family: Family | None = None) -> Problem:
+    """The problem of fitting some rows, with the `family` of a fit if there is one already."""
     design, options = spec.design, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
     robust = options.cov_type == "robust"
-    return Problem(rows, family_of(spec), columns, options.seed, options.kernel, robust)
+    problem = Problem(
+        rows, family or family_of(spec), columns, options.seed, options.kernel, robust
+    )
+    if family:
+        return problem
+    if design.offsets and isinstance(own := problem.family, NumericFamily):
+        problem = replace(problem, family=own.centred(rows))
+    return prepared(problem, options)
 
 
 def family_of(spec: Specification) -> Family:

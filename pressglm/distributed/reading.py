@@ -106,7 +106,8 @@ class _Reader:
 
     def build(self, design: Design, frame: pd.DataFrame, start: int) -> Rows:
         rows, y, values = self._values(frame)
-        return Rows(x=design.matrix(values, len(y)), y=y, weight=rows.weight, start=start, n_jobs=1)
+        x, offset = design.matrix(values, len(y)), design.offset(rows.columns)
+        return Rows(x=x, y=y, weight=rows.weight, offset=offset, start=start, n_jobs=1)
 
     def _values(self, frame: pd.DataFrame) -> tuple[Selection, Array, list[Array]]:
         assert self.register is not None
@@ -122,9 +123,8 @@ def read_partitions(
     header = Table(data._meta)
     parsed = parse(request.formula, header, request.named_columns)
     _refuse_unsupported(request, parsed)
-    codes = [*parsed.response, *parsed.factors]
     names = dict.fromkeys(
-        [*(n for c in codes for n in parsed.uses(c).values()), *request.named_columns]
+        [*(n for c in parsed.codes for n in parsed.uses(c).values()), *request.named_columns]
     )
     parts = data[list(header.snapshot(names).frame.columns)].to_delayed()
 
@@ -149,7 +149,7 @@ def read_partitions(
     products = fitted_products(found.user, found.factors, spreads, request.one_hot)
     counted = compute(partial(reader.count, products, sum(used)), parts, starts)
     profile, tally, distinct, kept = (reduce(add, each) for each in zip(*counted, strict=True))
-    design = learn_design(found.user, found.factors, spreads, products, profile)
+    design = learn_design(found.user, found.factors, spreads, products, profile, found.offsets)
     census = register.census(replace(tally, n_rows=sum(sizes), missing=missing))
     spec = Specification(request.formula, design, found.response, census, options).named_by(request)
     frames, weights, ys = zip(*kept, strict=True)
@@ -159,7 +159,7 @@ def read_partitions(
 
     build, width = delayed(partial(reader.build, design)), len(design.kept)
     built = [build(part, start) for part, start in zip(parts, starts, strict=True)]
-    if distinct * width <= _MOST_COLLECTED_CELLS:
+    if (sum(used) if design.offsets else distinct) * width <= _MOST_COLLECTED_CELLS:
         # Small data, or few distinct rows: each pass would cost more than holding them.
         return spec, stack(compute(Rows.merged, built), options.n_jobs), cohort
     some = reader.build(design, table.frame, 0)
@@ -184,7 +184,7 @@ def _freeze_all(
 ) -> dict[str, Any]:
     parsed, rows, frozen = reader.parsed, reader.rows(sample), {}
     context = Context(rows.columns, rows.weight, header.names, request.caller)
-    for code in (*parsed.response, *parsed.factors):
+    for code in parsed.codes:
         name, uses = parsed.name(code), parsed.uses(code)
         frozen[code] = freeze(name, code, uses, context)
         if frozen[code][0].learned:

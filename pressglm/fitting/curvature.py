@@ -9,11 +9,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
 from pressglm.arrays import Array, diagonal
+from pressglm.model.information import separate_information
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source
@@ -54,6 +57,21 @@ class Curvature(ABC):
     def determined(self) -> Array:
         """Each column's part in the traces of S and of its square, (2, p)."""
 
+    @property
+    @abstractmethod
+    def linear_variance(self) -> float:
+        """The trace of the linear part's block in the inverse of H."""
+
+    @property
+    def linear_edf(self) -> float:
+        """How many of the linear part's slopes the data determine."""
+        part = self.mixture.family.linear
+        return self.mixture.linear.size - part.precision * self.linear_variance if part else 0.0
+
+    @property
+    def edf(self) -> float:
+        return float(self.determined[0].sum() + self.linear_edf + self.mixture.states.size)
+
     def log_evidence(self, value: float) -> float:
         """Laplace's approximation, at an optimum where the objective has this `value`."""
         return float((self.mixture.states.size * np.log(2 * np.pi) - self.log_det) / 2 - value)
@@ -91,6 +109,10 @@ class Dense(Curvature):
         each = np.array([shrinkage.diagonal(), np.einsum("ij,ij->i", shrinkage, shrinkage)])
         return each.reshape(2, *block.shape).sum(axis=1)
 
+    @property
+    def linear_variance(self) -> float:
+        return float((self._root[self.mixture.linear.at] ** 2).sum())
+
     @cached_property
     def _root(self) -> Array:
         total = self.information.copy()
@@ -119,14 +141,14 @@ class Gram:
         """With the columns multiplied by `sd`: all eigenvalues, and the leading columns' axes."""
         if sd.tobytes() not in self._last:
             values, own = self.rows.column_squares * sd**2, sd[self.leading]
-            scaled = (self._block * own * own[:, None]).astype(self._block.dtype)
+            scaled = (self.block * own * own[:, None]).astype(self.block.dtype)
             values[self.leading], axes = np.linalg.eigh(scaled)
             self._last.clear()
             self._last[sd.tobytes()] = np.maximum(values, 0), axes
         return self._last[sd.tobytes()]
 
     @cached_property
-    def _block(self) -> Array:
+    def block(self) -> Array:
         sample, rows = self.sample, self.rows
         x = sample.x.columns(self.leading).dense().T * np.sqrt(sample.weight / sample.nobs)
         x = x.astype(sample.x.values.dtype)
@@ -140,45 +162,72 @@ class Gram:
 class Kronecker(Curvature):
     """A row's mean information about its logits has the eigenvalues `strengths` on `axes`.
 
-    Each state's phi stands alone, with the information `states` (J, d, d).
+    Each state's phi stands alone, with the information `states` (J, d, d). So does the linear
+    part, about which a row has the information `shift`.
     """
 
     gram: Gram
     strengths: Array
     axes: Array
     states: Array
+    shift: float
 
     @classmethod
     def at(cls, objective: Objective, theta: Array, precision: Array, gram: Gram) -> Kronecker:
         mixture, full, sample = objective.mixture, objective.full_mixture, gram.sample
-        sums = sample.total(partial(full.separate_information, objective.full(theta)))
-        logits, states = (total / sample.nobs for total in sums)
+        sums = sample.total(partial(separate_information, full, objective.full(theta)))
+        logits, states, shift = (total / sample.nobs for total in sums)
         strengths, axes = np.linalg.eigh(logits)
         d = mixture.family.n_params
         states = objective.rows.nobs * states[:, :d, :d] + 1e-6 * np.eye(d)
         states += mixture.family.prior_information(mixture.phi(theta[None]))[0]
-        return cls(mixture, precision, gram, np.maximum(strengths, 0), axes, states)
+        return cls(mixture, precision, gram, np.maximum(strengths, 0), axes, states, float(shift))
 
     def forward(self, vector: Array) -> Array:
         coef = self._turned(self.mixture.membership.of(vector) * self._stride, self._spectrum[1].T)
         phi = self._roots @ self.mixture.phi(vector)[..., None]
-        return np.concatenate([(self.axes @ coef * self._sd).ravel(), phi.ravel()])
+        slopes = self._linear_root @ self.mixture.linear.of(vector)
+        return np.concatenate([(self.axes @ coef * self._sd).ravel(), slopes, phi.ravel()])
 
     def backward(self, vector: Array) -> Array:
         coef = self.axes.T @ self.mixture.membership.of(vector) * self._sd
         coef = self._turned(coef, self._spectrum[1]) * self._stride
         phi = self.mixture.phi(vector)[:, None] @ self._roots
-        return np.concatenate([coef.ravel(), phi.ravel()])
+        slopes = self._linear_root.T @ self.mixture.linear.of(vector)
+        return np.concatenate([coef.ravel(), slopes, phi.ravel()])
 
     @property
     def log_det(self) -> float:
-        return float(np.linalg.slogdet(self.states)[1].sum() - 2 * np.log(self._damping).sum())
+        roots = np.log(self._damping).sum() + np.log(self._linear_root.diagonal()).sum()
+        return float(np.linalg.slogdet(self.states)[1].sum() - 2 * roots)
+
+    @property
+    def linear_variance(self) -> float:
+        return float((self._linear_root**2).sum())
 
     @property
     def determined(self) -> Array:
         shrinkage = 1 - self._damping**2
         each = np.array([shrinkage.sum(axis=0), (shrinkage**2).sum(axis=0)])
         return self._turned(each, self._spectrum[1].T ** 2)
+
+    @cached_property
+    def _linear_root(self) -> Any:
+        """The linear part's block of R, as a sparse matrix."""
+        mixture, gram = self.mixture, self.gram
+        if not (size := mixture.linear.size):
+            return np.empty((0, 0))
+        first, prior = mixture.n_columns - size, mixture.spread(self.precision)
+        prior = (prior + mixture.linear_penalty)[mixture.linear.at]
+        kept = np.flatnonzero(gram.leading >= first)
+        own, block = gram.leading[kept] - first, self.shift * gram.block[np.ix_(kept, kept)]
+        # The sample's Gram matrix may be singular, and in float32.
+        block = block + np.diag(prior[own] + 1e-4 * block.diagonal())
+        rest = (self.shift * gram.rows.column_squares[first:] + prior + 1e-10) ** -0.5
+        rest[own] = 0
+        root = sparse.coo_array(lapack.dtrtri(lapack.dpotrf(block)[0])[0])
+        placed = sparse.csr_array((root.data, (own[root.row], own[root.col])), shape=(size, size))
+        return placed + sparse.diags_array(rest)
 
     @cached_property
     def _roots(self) -> Array:

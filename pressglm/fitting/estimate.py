@@ -13,6 +13,7 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, require
 from pressglm.fitting.crossval import fit_elastic
+from pressglm.fitting.glm import with_dispersion, with_linear_part
 from pressglm.fitting.options import Options, is_number, is_word
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.search import fit_chosen_states, fit_states, fit_unpenalized
@@ -45,7 +46,16 @@ def numeric_family(mean: float, sd: float, options: Options) -> NumericFamily:
             f"The response has an sd of {sd:.3g}; it must be from {1 / limits.RESPONSE:g} to "
             f"{most:g}. Use other units."
         )
-    return options.numeric(mean, sd, not (options.unpenalized or options.J == 1))
+    plain = options.unpenalized or (options.J == 1 and not options.has_linear_part)
+    return options.numeric(mean, sd, not plain)
+
+
+def prepared(problem: Problem, options: Options) -> Problem:
+    """The problem with the linear part and the dispersion that the options call for."""
+    if not options.has_linear_part:
+        return problem
+    problem = with_linear_part(problem)
+    return with_dispersion(problem) if is_word(options.J, "auto") else problem
 
 
 @one_blas_thread()

@@ -48,8 +48,8 @@ class Growth(Solver):
             squares = problem.rows.column_squares.sum() / problem.rows.nobs
             coef += np.random.default_rng(0).normal(0, _SPREAD / np.sqrt(squares), coef.shape)
         phi = family.start(n_states) if self.dense else family.sharp_start(n_states)
-        theta = mixture.pack(coef, phi)
-        if problem.rows.n_rows > 6 * STEERING_ROWS and not self.dense:
+        theta = mixture.pack(coef, phi, problem.glm)
+        if problem.rows.n_rows > 6 * STEERING_ROWS and not (self.dense or family.linear):
             # The prior is thinned with the rows, or it would close states that all of them support.
             few = problem.subsample(problem.rows.n_rows // 6)
             head = Solver(few, few.rows, self.dense)
@@ -86,7 +86,8 @@ class Growth(Solver):
         objective, extra = self.problem.objective(n_states), n_states - fit.mixture.n_states
         size = np.log(_IDLE / np.arange(1, extra + 1))[:, None] * self.problem.columns.is_intercept
         idle = np.tile(self.problem.family.start(1), (extra, 1))
-        theta = objective.mixture.pack(np.vstack([fit.coef, size]), np.vstack([fit.phi, idle]))
+        coef, phi = np.vstack([fit.coef, size]), np.vstack([fit.phi, idle])
+        theta = objective.mixture.pack(coef, phi, fit.slopes)
         return self.tuned(objective, theta, fit.precision)
 
     def best_of(self, objective: Objective, starts: Array, precision: Array) -> Fit:
@@ -126,7 +127,8 @@ class Growth(Solver):
         if not (self.dense or rows.is_sparse):
             work = rows.n_rows * rows.n_columns * objective.mixture.n_states
             rounds = int(np.clip(_TUNING_WORK / work, 1, rounds))
-        scale, curve, least = self.scale or 0.0, {self.scale or 0.0: 0.0}, -np.inf
+        scale = self.scale or hierarchy.first_scale
+        curve, least = {scale: 0.0}, -np.inf
         for _ in range(rounds):
             found = self.near(objective, theta[None], precision, tol, guess=curvature)
             there = self.curvature(objective, found.theta[0], precision)
@@ -137,7 +139,7 @@ class Growth(Solver):
                 # The likelihood is far from Gaussian, as where a term separates the classes.
                 move = hierarchy.log_scales(precision) - hierarchy.log_scales(curvature.precision)
                 reach = min(reach, abs(move).max()) / 4
-            if self.scale is not None:
+            if self.scale is not None or objective.mixture.n_states == 1:
                 break
             scales = hierarchy.rescaled(curvature, theta, reach)
             precision, scale, curve = scales.precision, scales.centre, scales.curve
@@ -151,11 +153,7 @@ class Growth(Solver):
             "log_evidence": [level + float(rise) for rise in curve.values()],
             "chosen": [each == scale for each in curve],
         }
-        edf = (
-            None
-            if self.dense
-            else float(curvature.determined[0].sum() + objective.mixture.states.size)
-        )
+        edf = None if self.dense else curvature.edf
         search = Search(path=path, evidence=level + float(curve[scale]), edf=edf)
         theta = objective.full(theta)
         return Fit(objective.full_mixture, theta, precision, scale, np.nan, False, search)

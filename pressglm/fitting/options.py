@@ -32,6 +32,7 @@ class Options:
     hidden: Any = None
     entropy_penalty: float = 0.0
     df_penalty: float = 0.0
+    linear: bool | None = None
 
     def __post_init__(self) -> None:
         if not is_word(self.J, "auto"):
@@ -67,6 +68,13 @@ class Options:
             if not is_word(self.state_probs, "free"):
                 raise PressError(f"state_probs is for classes, not for family={self.family!r}.")
         self._check_network()
+        if not isinstance(self.linear, bool | np.bool_ | None):
+            raise PressError(f"linear must be True or False, not {self.linear!r}.")
+        if self.linear and not self.has_linear_part:
+            raise PressError(
+                "linear=True needs a numeric family, and takes no l1, l2 or hidden. Drop one of "
+                "those options."
+            )
 
     def _check_network(self) -> None:
         for name in ("entropy_penalty", "df_penalty"):
@@ -97,6 +105,11 @@ class Options:
     def numeric(self) -> type[NumericFamily] | None:
         """The class that `family` stands for; None for classes."""
         return BY_NAME.get(self.family, self.family)
+
+    @property
+    def has_linear_part(self) -> bool:
+        plain = self.hidden is None and (self.unpenalized or not self.elastic)
+        return self.family is not None and plain and (self.linear is None or bool(self.linear))
 
     @property
     def elastic(self) -> bool:

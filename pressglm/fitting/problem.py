@@ -12,6 +12,7 @@ from pressglm.fitting.sampling import Sampling
 from pressglm.model.family import Family
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.mixture import Mixture
+from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 from pressglm.model.rows import MOST_WHITENED_COLUMNS, Source
 
@@ -61,7 +62,8 @@ class Columns:
 class Problem:
     """Rows, a family, and the seed of whatever is random in fitting them.
 
-    `kernel` ties the states to eq. 16, and `robust` asks for sandwich errors.
+    `kernel` ties the states to eq. 16, and `robust` asks for sandwich errors. With a linear
+    part, `glm` holds the slopes (p,) that a search starts from.
     """
 
     rows: Source
@@ -70,6 +72,7 @@ class Problem:
     seed: int
     kernel: bool = False
     robust: bool = False
+    glm: Array | None = None
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -120,10 +123,11 @@ class Problem:
     def tame(self) -> Problem:
         """Without the rows that hold a wild value, which would keep a search from leaving B = 0.
 
-        Only a column whose scale ignores its outliers has a mean square far above 1.
+        Only a column whose scale ignores its outliers has a mean square far above 1. A linear
+        part needs such rows from the start, since it extrapolates to them.
         """
         columns = np.flatnonzero(self.rows.column_squares > _WILD_COLUMN * self.rows.nobs)
-        if not len(columns):
+        if not len(columns) or self.family.linear:
             return self
         rows = self.rows.select(
             lambda b: abs(b.x.columns(columns).dense()).max(axis=1) < _WILD_VALUE
@@ -201,14 +205,26 @@ class Fit:
         return self.mixture.phi(self.theta)
 
     @property
+    def slopes(self) -> Array:
+        """The linear part's, (p,), in the family's units."""
+        return self.mixture.slopes(self.theta)
+
+    @property
     def means(self) -> Array:
-        """What each state predicts, (J, K)."""
+        """What each state predicts where the linear part and the offset are zero, (J, K)."""
         return self.mixture.family.means(self.phi)[0][..., 0] + self.mixture.family.origin
 
     @property
     def penalty(self) -> Array:
         """The prior precision, laid out like theta."""
         return self.mixture.spread(self.precision)
+
+    def for_new_rows(self, nobs: float) -> Array:
+        """theta, with the states as wide as the errors on rows that the fit has not seen."""
+        mixture, theta = self.mixture, self.theta.copy()
+        if isinstance(family := mixture.family, NumericFamily):
+            mixture.phi(theta)[:] = family.widened(self.phi, nobs, mixture.linear.size + 1)
+        return theta
 
     def permuted(self, order: Array) -> Fit:
         elastic = self.elastic

@@ -36,6 +36,10 @@ class Cohort:
         every = len(self.source) == len(self.table) and (np.diff(self.source) == 1).all()
         return take(self.table.column(name), slice(None) if every else self.source)
 
+    def offset(self, design: Design) -> Array | None:
+        names = {name for each in design.offsets for name in each.expression.columns.values()}
+        return design.offset({name: self.column(name) for name in names})
+
     def thinned(self, most: int) -> Cohort:
         """About `most` of the rows, spread evenly over all."""
         if (rate := most / len(self.source)) >= 1:

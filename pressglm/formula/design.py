@@ -13,7 +13,7 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.formula.aliasing import Profile, aliased
 from pressglm.formula.columns import Column, Table, is_missing, take
-from pressglm.formula.factors import Factor, needs_complete
+from pressglm.formula.factors import Factor, needs_complete, total_offset
 from pressglm.formula.recoding import coefficient_map
 from pressglm.formula.spread import Spread, restrained
 from pressglm.formula.terms import Product, UserCoding
@@ -44,6 +44,7 @@ class Design:
     shift: Array
     to_user: sparse.csr_array
     collinear: tuple[str, ...] = ()
+    offsets: tuple[Factor, ...] = ()
 
     @cached_property
     def fitted_term(self) -> Array:
@@ -55,12 +56,13 @@ class Design:
 
     @cached_property
     def variables(self) -> dict[str, bool]:
-        """The data's columns in use, and whether a missing value in each loses the row."""
-        found: dict[str, bool] = {}
-        for factor in self.factors:
-            for name in factor.expression.columns.values():
-                found[name] = found.get(name, False) or needs_complete(factor.expression.code)
-        return found
+        """The predictors' columns, and whether a missing value in each loses the row."""
+        return _columns_of(self.factors)
+
+    @cached_property
+    def inputs(self) -> dict[str, bool]:
+        """The same, with the offsets' columns."""
+        return _columns_of([*self.factors, *self.offsets])
 
     @cached_property
     def factors_of(self) -> dict[str, list[int]]:
@@ -115,9 +117,9 @@ class Design:
 
     def complete_rows(self, table: Table) -> tuple[dict[str, Column], Array]:
         """The columns in use, cut to the rows that can be predicted, and a mask of those rows."""
-        data = {name: table.column(name) for name in self.variables}
+        data = {name: table.column(name) for name in self.inputs}
         complete = np.ones(len(table), dtype=bool)
-        for name, needed in self.variables.items():
+        for name, needed in self.inputs.items():
             if needed:
                 complete &= ~is_missing(data[name])
         if not complete.all():
@@ -127,6 +129,10 @@ class Design:
     def values(self, data: Mapping[str, Column]) -> list[Array]:
         """Each factor's values for complete rows."""
         return [factor.values(data) for factor in self.factors]
+
+    def offset(self, data: Mapping[str, Column]) -> Array | None:
+        """The offset of complete rows, if the formula has one."""
+        return total_offset(self.offsets, data)
 
     def matrix(self, values: Sequence[Array], n: int) -> Matrix:
         """The fitted design, (n, p)."""
@@ -154,6 +160,14 @@ class Design:
                 unit = np.outer(np.asarray(own), unit).ravel()
             units.append(unit)
         return np.concatenate(units)[self.kept]
+
+
+def _columns_of(factors: Sequence[Factor]) -> dict[str, bool]:
+    found: dict[str, bool] = {}
+    for factor in factors:
+        for name in factor.expression.columns.values():
+            found[name] = found.get(name, False) or needs_complete(factor.expression.code)
+    return found
 
 
 def build(
@@ -207,6 +221,7 @@ def learn_design(
     spreads: Sequence[Spread | None],
     products: tuple[Product, ...],
     profile: Profile,
+    offsets: tuple[Factor, ...],
 ) -> Design:
     """The design whose products have this profile on the training rows."""
     to_user = coefficient_map(user, products, factors)
@@ -231,6 +246,7 @@ def learn_design(
         shift[kept],
         to_user[:, kept] if gone.any() else to_user,
         tuple(dict.fromkeys(user.terms[term] for term in collinear)),
+        offsets,
     )
 
 

@@ -262,8 +262,6 @@ class _Freezer(ast.NodeTransformer):
             return ast.Name(name)
         if name in CATEGORICAL:
             raise PressError(f"In {self.name}, {name}() must be the outermost call.")
-        if name == "offset":
-            raise PressError("PRESS has no linear predictor for an offset. Make it a term.")
         function = theirs if callable(theirs) else getattr(builtins, name, None)
         if not callable(function):
             raise PressError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +77,22 @@ def learn_value(code: str, parsed: Parsed, context: Context) -> tuple[Expression
         value = value.observed()
         check_categories(value, name, written(name) if expression.bare == name else name)
     return expression, value, categorize and categorize.contrast
+
+
+def learn_offset(code: str, parsed: Parsed, context: Context) -> Factor:
+    """What `offset(...)` adds to each row's linear predictor."""
+    expression, value, _ = learn_value(code, parsed, context)
+    if not isinstance(value, np.ndarray) or value.size != len(value):
+        raise PressError(f"{expression.name} must be one number for each row. Convert it.")
+    return Factor(expression)
+
+
+def total_offset(offsets: Sequence[Factor], data: Mapping[str, Column]) -> Array | None:
+    """The sum of some offsets for complete rows, or None if there are none."""
+    if not offsets:
+        return None
+    total: Array = np.sum([each.values(data)[:, 0] for each in offsets], axis=0, dtype=float)
+    return total
 
 
 def learn_factor(code: str, parsed: Parsed, context: Context) -> tuple[Factor, Array, Any]:

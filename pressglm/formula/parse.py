@@ -45,6 +45,12 @@ class Parsed:
     response: tuple[str, ...]
     terms: tuple[tuple[str, ...], ...]
     columns: tuple[str, ...]
+    offsets: tuple[str, ...] = ()
+
+    @property
+    def codes(self) -> list[str]:
+        """All that is computed for each row."""
+        return [*self.response, *self.factors, *self.offsets]
 
     @cached_property
     def factors(self) -> list[str]:
@@ -92,12 +98,29 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
         for bundled in description.rhs_termlist
         for term in product(*(scanner.bundles.get(f.code, [f.code]) for f in bundled.factors))
     )
+    offsets = tuple(term[0] for term in terms if len(term) == 1 and _is_offset(term[0]))
+    terms = tuple(term for term in terms if not (len(term) == 1 and term[0] in offsets))
+    if any(_is_offset(code) for term in terms for code in term):
+        raise scanner.complaint("an offset() has no coefficient, so it can't be in an interaction")
+    # A dot stands for the columns that are not the response, the weights or an offset.
+    used = {name for code in offsets for name in PLACEHOLDER.findall(code)}
+    if hidden := {name for name, code in scanner.columns.items() if code[1:-1] in used} - {
+        *not_in_dot
+    }:
+        return parse(formula, table, {*not_in_dot, *hidden})
     if not terms:
         raise scanner.complaint("it has no term; for an intercept alone, write 'y ~ 1'")
-    parsed = Parsed(_without_cbind(response), terms, tuple(scanner.columns))
+    parsed = Parsed(_without_cbind(response), terms, tuple(scanner.columns), offsets)
     if both := [code for code in parsed.response if code in parsed.factors]:
         raise PressError(f"{parsed.name(both[0])} stands on both sides of the ~. Remove the term.")
     return parsed
+
+
+def _is_offset(code: str) -> bool:
+    with suppress(SyntaxError):
+        call = ast.parse(code, mode="eval").body if code.startswith("offset(") else None
+        return isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
+    return False
 
 
 def _without_cbind(response: tuple[str, ...]) -> tuple[str, ...]:

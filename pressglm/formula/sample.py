@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.errors import outside_frame, warn
+from pressglm.errors import PressError, outside_frame, warn
 from pressglm.formula.aliasing import profile_of
 from pressglm.formula.census import Census, Register
 from pressglm.formula.cohort import Cohort
 from pressglm.formula.columns import Table
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.expressions import Context
-from pressglm.formula.factors import Factor, learn_factor
+from pressglm.formula.factors import Factor, learn_factor, learn_offset
 from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import Response, read_classes, read_counts, read_numbers
 from pressglm.formula.scaling import fitted_products
@@ -86,6 +86,7 @@ class Reading:
     factors: list[Factor]
     values: list[Array]
     user: UserCoding
+    offsets: tuple[Factor, ...]
 
 
 def read_sample(request: Request, data: object) -> Sample:
@@ -105,9 +106,8 @@ def read_sample(request: Request, data: object) -> Sample:
     ]
     products = fitted_products(found.user, factors, spreads, request.one_hot)
     raw = fitted_matrix(products, values, len(found.y), request.n_jobs)
-    design = learn_design(
-        found.user, factors, spreads, products, profile_of(raw, rows.weight, len(found.y))
-    )
+    profile = profile_of(raw, rows.weight, len(found.y))
+    design = learn_design(found.user, factors, spreads, products, profile, found.offsets)
     clusters = read_clusters(request.cluster, table, rows.source)
     register = Register(found.response, factors, spreads)
     census = replace(
@@ -118,7 +118,8 @@ def read_sample(request: Request, data: object) -> Sample:
     # Only what the formula names is kept, not all the caller's variables.
     mentioned = set(re.findall(r"\w+", request.formula)) - set(table.names) | {"__name__"}
     caller = {name: request.caller[name] for name in mentioned if name in request.caller}
-    x = design.finished(raw)
+    x, offset = design.finished(raw), design.offset(rows.columns)
+    fitted = Rows(x=x, y=found.y, weight=rows.weight, offset=offset, cluster=clusters)
     return Sample(
         request=replace(request, caller=caller),
         design=design,
@@ -130,7 +131,7 @@ def read_sample(request: Request, data: object) -> Sample:
         source=rows.source,
         weight=rows.weight,
         y=found.y,
-        rows=Rows(x=x, y=found.y, weight=rows.weight, cluster=clusters, n_jobs=request.n_jobs),
+        rows=replace(fitted, n_jobs=request.n_jobs),
     )
 
 
@@ -138,6 +139,11 @@ def read_formula(
     request: Request, parsed: Parsed, table: Table, frozen: Mapping[str, Any]
 ) -> Reading:
     """The response and factors of a table's usable rows. See `Context` for `frozen`."""
+    if parsed.offsets and request.family is None:
+        raise PressError(
+            f"{parsed.name(parsed.offsets[0])} needs a numeric family, such as family='poisson'. "
+            "For classes, make it a term."
+        )
     rows = usable_rows(parsed, table, request.weights)
     if not len(rows.source):
         raise nothing_usable(len(table), rows.missing)
@@ -166,4 +172,5 @@ def read_formula(
     factors, position = [item[0] for item in learned], {c: i for i, c in enumerate(parsed.factors)}
     terms = [tuple(position[code] for code in term) for term in parsed.terms]
     user = code_terms(terms, factors, [item[2] for item in learned])
-    return Reading(rows, response, y, factors, [item[1] for item in learned], user)
+    offsets = tuple(learn_offset(code, parsed, context) for code in parsed.offsets)
+    return Reading(rows, response, y, factors, [item[1] for item in learned], user, offsets)

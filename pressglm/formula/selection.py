@@ -36,7 +36,7 @@ def usable_rows(parsed: Parsed, table: Table, weights: object) -> Selection:
     columns: dict[str, Column] = {}
     missing: dict[str, int] = {}
     lost = np.zeros(len(table), dtype=bool)
-    for code in (*parsed.response, *parsed.factors):
+    for code in parsed.codes:
         for name in parsed.uses(code).values():
             if name not in columns:
                 columns[name] = table.column(name)

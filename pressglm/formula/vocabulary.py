@@ -20,6 +20,7 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _ELEMENTWISE.split()},
     **{name: function for name, (_, function) in TRANSFORMS.items()},
     "I": lambda x: x,
+    "offset": lambda x: x,
     "c": lambda *values: list(values),
     "cbind": lambda *columns: np.column_stack(columns),
     "ifelse": np.where,

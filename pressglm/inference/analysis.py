@@ -12,7 +12,8 @@ import numpy as np
 from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError
-from pressglm.fitting.estimate import default_of, estimate
+from pressglm.fitting.estimate import default_of, estimate, prepared
+from pressglm.fitting.glm import with_dispersion
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.search import finish
@@ -118,7 +119,7 @@ class Analysis:
     @cached_property
     def effects(self) -> tuple[Line, ...]:
         """The summary's effects, of the leading terms' variables, if they are quick to find."""
-        if not (self.design and self.terms and self.fit.mixture.n_states > 1):
+        if not (self.design and self.terms and self.fit.mixture.has_slopes):
             return ()
         if self.unshrunk is None and (self.plan.splits or not self.plan.quick):
             return ()
@@ -131,7 +132,8 @@ class Analysis:
     @one_blas_thread()
     def effects_of(self, terms: Sequence[str]) -> tuple[Line, ...]:
         assert self.design and self.cohort
-        design, rows = self.design, Population.of(self.design, self.cohort.thinned(MOST_AVERAGED))
+        design, some = self.design, self.cohort.thinned(MOST_AVERAGED)
+        rows = Population.of(design, some, self.problem.family.link)
         models = {
             name: self.serving(design.columns_of(name)) for name in design.variables_in(terms)
         }
@@ -171,6 +173,8 @@ class Analysis:
     @cached_property
     def importances(self) -> Array:
         measure = importance.by_permutation if self.options.hidden else importance.by_coefficients
+        if self.problem.family.linear:
+            measure = importance.by_both_parts
         return measure(self.fit, self._gauge, self.terms)
 
     @cached_property
@@ -183,7 +187,8 @@ class Analysis:
         def squares(block: Rows) -> Sums:
             weights = fit.mixture.weights(fit.theta, block)
             residual = block.y - fit.mixture.predict(fit.theta, block)
-            return (residual**2 / family.variances(fit.phi, weights, block.offset) @ block.weight,)
+            offset = fit.mixture.shifted(fit.theta, block).offset
+            return (residual**2 / family.variances(fit.phi, weights, offset) @ block.weight,)
 
         return float(rows.total(squares)[0][0] / rows.nobs)
 
@@ -255,8 +260,8 @@ class Analysis:
         """Rows of (statistic, df, p-value) for sets of columns."""
         if self.plan.splits:
             return self._split_tests(terms)
-        if self.default is not self:
-            return self.default.tests(terms)
+        if self._tested is not self:
+            return self._tested.tests(terms)
         if not self.fit.converged or self.problem.sampling.failure:
             return np.full((len(terms), 3), np.nan)
         if self.plan.large and not (self.plan.solves and len(terms) <= _MOST_SOLVED_TERMS):
@@ -268,7 +273,7 @@ class Analysis:
         meat = self._meat if self.problem.sampling.uses_sandwich else None
         information = None if self.plan.large else self._information
         with counting_passes("drop1", self.options.progress):
-            nulls = Nulls(self.problem.merged(), self.fit, information)
+            nulls = Nulls.of(self.problem.merged(), self.fit, information)
             return score_tests(nulls, terms, meat, self.covariance)
 
     def _split_tests(self, terms: Sequence[Array]) -> Array:
@@ -295,7 +300,16 @@ class Analysis:
 
     def _default(self, problem: Problem) -> Analysis:
         problem, options = default_of(problem, self.own_options)
+        problem = prepared(problem, options)
         return Analysis(problem, estimate(problem, options), options)
+
+    @cached_property
+    def _tested(self) -> Analysis:
+        """The default fit. A test needs the right variance, which a few Poisson states may lack."""
+        default = self.default
+        if (problem := with_dispersion(default.problem)) is default.problem:
+            return default
+        return Analysis(problem, estimate(problem, default.own_options), default.options)
 
     @cached_property
     def _selected(self) -> tuple[Analysis, Array | None]:

@@ -50,7 +50,9 @@ def is_nested(small: Side, large: Side) -> bool:
     """Whether `large` can give every prediction that `small` can."""
     a, b = small.fit.mixture, large.fit.mixture
     states = a.n_states <= b.n_states if b.family.n_params else _same_states(small, large)
-    return states and (a.n_states == 1 or _spans(large.x, small.x))
+    if a.family.linear and not b.family.linear:
+        return False
+    return states and (not a.has_slopes or _spans(large.x, small.x))
 
 
 def check_same_rows(one: Sample, other: Sample) -> None:
@@ -61,6 +63,9 @@ def check_same_rows(one: Sample, other: Sample) -> None:
             f"The models were fitted to different samples, of {one.census.n_used:,} and "
             f"{other.census.n_used:,} rows. Drop the incomplete rows first, then fit both."
         )
+    first, second = (0.0 if s.rows.offset is None else s.rows.offset for s in (one, other))
+    if not np.allclose(first, second):
+        raise PressError("The models have different offsets, so neither is nested in the other.")
     indexes = [sample.table.frame.index[sample.source] for sample in (one, other)]
     pairs = ((getattr(one.rows, n), getattr(other.rows, n)) for n in ("y", "weight", "cluster"))
     if not indexes[0].equals(indexes[1]) or not all(np.array_equal(a, b) for a, b in pairs):
@@ -75,7 +80,11 @@ def compare(small: Side, large: Side, draws: int, run: Options) -> Test:
     ratio = 2 * (small.fit.loss - large.fit.loss)
     sampling = large.analysis.problem.sampling
     if _same_states(small, large):
-        if _spans(small.x, large.x):
+        if (same := _spans(small.x, large.x)) and not _same_law(small, large):
+            return _bootstrapped(small, large, ratio, draws, run)
+        if same and large.fit.mixture.n_states == 1:
+            return Test(0.0, 0.0, 1.0, "none: both are the GLM")
+        if same:
             raise PressError("The two models have the same states and terms: nothing to test.")
         plain = not (large.fit.is_penalized or small.fit.is_penalized)
         if plain and not sampling.uses_sandwich and not large.fit.mixture.family.n_params:
@@ -88,7 +97,11 @@ def compare(small: Side, large: Side, draws: int, run: Options) -> Test:
         if _spans(rest, small.x) and _spans(small.x, rest):
             statistic, df, pvalue = large.analysis.tests([dropped])[0]
             return Test(statistic, df, pvalue, "score")
-    if sampling.n_clusters:
+    return _bootstrapped(small, large, ratio, draws, run)
+
+
+def _bootstrapped(small: Side, large: Side, ratio: float, draws: int, run: Options) -> Test:
+    if large.analysis.problem.sampling.n_clusters:
         raise PressError(
             "This comparison needs a parametric bootstrap, which can't reproduce the dependence "
             "within clusters. Compare the models with validate(), which keeps clusters together."
@@ -102,9 +115,15 @@ def compare(small: Side, large: Side, draws: int, run: Options) -> Test:
 
 def _same_states(small: Side, large: Side) -> bool:
     a, b = small.fit.mixture, large.fit.mixture
+    if a.family.linear or b.family.linear:
+        return a.n_states == b.n_states and bool(a.family.linear and b.family.linear)
     if (a.n_states, a.family.n_params) != (b.n_states, b.family.n_params):
         return False
     return bool(a.family.n_params) or np.array_equal(small.fit.means, large.fit.means)
+
+
+def _same_law(small: Side, large: Side) -> bool:
+    return type(small.fit.mixture.family) is type(large.fit.mixture.family)
 
 
 def _spans(basis: Array, columns: Array) -> bool:

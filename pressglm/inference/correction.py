@@ -46,7 +46,7 @@ class Correction:
         if not self.fit.is_penalized:
             return False
         if not isinstance(family := self.problem.family, Categorical):
-            return size < 2 * p
+            return family.linear.absorbed > 0 if family.linear else size < 2 * p
         return bool(
             size < _ROWS_PER_COLUMN * p or size * (1 - family.shares.max()) < self._n_linear
         )
@@ -76,7 +76,8 @@ class Correction:
         )
         # The states take no part in the new columns.
         wider = replace(mixture, n_columns=mixture.n_columns + extra)
-        theta = wider.pack(np.pad(mixture.coef(fit.theta), ((0, 0), (0, extra))), fit.phi)
+        coef = np.pad(mixture.coef(fit.theta), ((0, 0), (0, extra)))
+        theta = wider.pack(coef, fit.phi, np.pad(fit.slopes, (0, extra)))
         precision = np.r_[fit.precision, np.full(extra, HELD)]
         fit = replace(fit, mixture=wider, theta=theta, precision=precision)
         rows = groups.widened(problem.rows.in_memory("by="), member)
@@ -85,7 +86,8 @@ class Correction:
 
     @property
     def _n_linear(self) -> int:
-        return max(len(self.problem.family.classes) - 1, 1) * self.problem.rows.n_columns
+        family = self.problem.family
+        return 0 if family.linear else max(len(family.classes) - 1, 1) * self.problem.rows.n_columns
 
     def _linear(self, own: Array) -> Array:
         """In a crowded fit, the directions with a linear term, as a basis (p, r).

@@ -29,7 +29,8 @@ class Covariance:
     `wide_matrix`. The lasso and the kernel estimator have neither, and so no intervals.
 
     Where there is no valid covariance, `failure` says why. After the lasso, the matrix covers only
-    the `selected` entries of theta, and holds given that selection.
+    the `selected` entries of theta, and holds given that selection. Tests and intervals use
+    Student's t on `df` degrees of freedom.
     """
 
     edf: float
@@ -38,6 +39,7 @@ class Covariance:
     wide_shift: Array | None = None
     failure: str | None = None
     selected: Array | None = None
+    df: float = np.inf
 
     def covered(self, jacobian: Any) -> Any:
         """The columns of a Jacobian that the matrix covers."""
@@ -53,6 +55,18 @@ def widened(precision: Array, columns: Columns) -> Array:
     """The wide prior's precision for each column: twice the sd, and at least 1."""
     wide = np.minimum(precision / _WIDE_FACTOR**2, _WIDE_SD**-2)
     return np.where(columns.is_intercept, precision, wide)
+
+
+def residual_df(problem: Problem, edf: float) -> tuple[float, float]:
+    """What is left to estimate a spread from, and how far the likelihood understates a variance.
+
+    For one Gaussian state, these give the errors and the t tests of least squares.
+    """
+    family, size = problem.family, problem.sampling.size
+    if not (family.linear and family.has_scale):
+        return np.inf, 1.0
+    df = max(size - edf + 1, 1.0)
+    return df, 1.0 if family.linear.absorbed else size / df
 
 
 def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
@@ -78,12 +92,13 @@ def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
         return Covariance(edf, failure=_why(fit))
     slopes = theta * (np.arange(len(theta)) < objective.mixture.membership.size)
     shift = wide_bread @ ((prior - wide_prior) @ slopes)
+    df, factor = residual_df(problem, edf)
     if not sampling.uses_sandwich:
-        return Covariance(edf, bread, wide_bread, shift)
+        return Covariance(edf, factor * bread, factor * wide_bread, shift, df=df)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
     meat = sampling.meat(partial(fit.mixture.scores, theta)) * sampling.correction(edf)
     robust = bread @ (meat + prior) @ bread
-    return Covariance(edf, robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift)
+    return Covariance(edf, robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift, df=df)
 
 
 def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Array]:
@@ -94,7 +109,8 @@ def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Ar
     wide, precision = prior.copy(), fit.precision
     # A probability that is pressed against 0 would otherwise seem known, and B's trade-off with
     # it lost.
-    wide[mixture.states.at, mixture.states.at] *= _WIDE_STATES
+    if not mixture.family.linear:
+        wide[mixture.states.at, mixture.states.at] *= _WIDE_STATES
     if elastic is not None:
         ridge = np.outer(2 * nobs * elastic.l2 * elastic.sizes, slopes / columns.unit**2)
         each = ridge + _HELD_AT_ZERO * nobs * (elastic.zeros & slopes & fit.is_lasso)

@@ -24,6 +24,7 @@ from pressglm.inference.flipping import flip_test
 from pressglm.inference.nulls import Nulls, Score
 from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import Influence, tempered
+from pressglm.inference.uncertainty import joint_tail
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows
 
@@ -47,7 +48,7 @@ def score_tests(
     """
     fit, objective, mixture = nulls.fit, nulls.objective, nulls.fit.mixture
     table = np.full((len(terms), 3), np.nan)
-    if not mixture.membership.size:
+    if not mixture.has_slopes:
         return table
     places = [mixture.positions(term) for term in terms]
     # A term's own scale has seen its effect, so the test uses the common one.
@@ -57,7 +58,9 @@ def score_tests(
     # Spare states and a sandwich's residuals both fit some noise, which understates the variance.
     overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
     if meat is None:
+        overfit = max(overfit - mixture.linear.size / objective.rows.nobs, 0)
         overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
+    free_states = mixture.family.n_params > 0 and mixture.n_states > 1
     deflation = np.sqrt(max(1 - overfit, 0.0))
     backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, nulls.problem.gauge(fit), terms)
@@ -73,16 +76,39 @@ def score_tests(
             if score is not None:
                 score = replace(score, u=deflation * score.u)
                 robust = at_fit() if score.is_near else meat and meat(score.theta)
-                prior, few = mixture.spread(common)[places[i]], partial(influence.few, i)
-                table[i] = _test(score, prior, mixture, few, robust)
-                if meat is None and mixture.family.n_params:
+                prior = (mixture.spread(common) + mixture.linear_penalty)[places[i]]
+                table[i] = _test(score, prior, mixture, partial(influence.few, i), robust)
+                if not free_states:
+                    backups[i] = np.nan
+                elif meat is None:
                     backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
-    if mixture.family.n_params:
+                if meat is None and covariance.df < np.inf:
+                    table[i, 2] = _with_estimated_spread(table[i], covariance.df, nulls)
+    if free_states:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
     table = np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
     statistic, df, pvalue = table.T
     table[:, 0] = np.where((pvalue > 1e-300) & (df > 0), special.chdtri(df, pvalue), statistic)
     return table
+
+
+def _with_estimated_spread(test: Array, df: float, nulls: Nulls) -> float:
+    """A GLM gets the F test. Other fits refit their spreads, and the statistic over N then has
+    about a beta law, which they take where it is the more cautious.
+    """
+    _, count, pvalue = test
+    mixture, size = nulls.fit.mixture, nulls.objective.rows.nobs
+    assert mixture.family.linear
+    if not count > 0 or mixture.family.linear.absorbed:
+        return float(pvalue)
+    share = (special.chdtri(count, pvalue) if pvalue > 1e-300 else test[0]) / size
+    if mixture.is_glm:
+        return float(joint_tail(share * df, count, df))
+    return float(max(special.betaincc(count / 2, df / 2, min(share, 1)), pvalue))
+
+
+def _is_least_squares(mixture: Mixture) -> bool:
+    return mixture.n_states == 1 and mixture.family.shift_invariant
 
 
 def _backup(statistic: float, df: int) -> tuple[float, float, float]:
@@ -110,7 +136,7 @@ def _test(
     root = np.linalg.cholesky(metric).T
     # With K classes, the K - 1 strongest directions are logistic regression's, and count alike.
     strength, turn = np.linalg.eigh(root @ score.covariance @ root.T)
-    level = strength[-min(len(strength), mixture.family.fewest_states - 1)]
+    level = strength[-min(len(strength), max(mixture.family.fewest_states - 1, 1))]
     if level > 1e-9 * strength[-1]:
         # All but alike: equal weights would leave their axes, which `tempered` uses, to chance.
         root = (level / np.maximum(strength, level))[:, None] ** 0.49 * (turn.T @ root)
@@ -124,7 +150,8 @@ def _test(
     weights, axes = weights[seen], axes[:, seen].T @ root
     parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
-    if meat is None and prior.any() and parts @ parts > total / 2 and (rows := few()):
+    skewed = meat is None and prior.any() and not _is_least_squares(mixture)
+    if skewed and parts @ parts > total / 2 and (rows := few()):
         unit = axes / np.sqrt(weights)[:, None]
         z = tempered(mixture, score.theta, rows, unit @ score.projection, unit @ score.u)
         parts = z * np.sqrt(weights)

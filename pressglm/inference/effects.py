@@ -18,6 +18,7 @@ from pressglm.arrays import Array, contrasts, diagonal
 from pressglm.errors import PressError
 from pressglm.inference.covariance import covariance_times
 from pressglm.inference.population import Comparison, Population, comparisons
+from pressglm.inference.uncertainty import joint_tail
 from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.family import Family
 
@@ -48,6 +49,7 @@ class Line:
     output: int
     value: float
     se: float
+    df: float = np.inf
 
 
 def outputs(family: Family, kind: str) -> Array:
@@ -73,7 +75,7 @@ def errors(joint: Array) -> Array:
     return np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
-def equality_pvalues(measured: Sequence[Measured], joint: Array) -> Array:
+def equality_pvalues(measured: Sequence[Measured], joint: Array, df: float) -> Array:
     """For each of the q numbers, Wald's test that all the measures which exist are equal."""
     found = np.full(len(joint), np.nan)
     for k, values in enumerate(np.array([each.value for each in measured]).T):
@@ -82,7 +84,7 @@ def equality_pvalues(measured: Sequence[Measured], joint: Array) -> Array:
             variance, axes = np.linalg.eigh(basis.T @ joint[k][np.ix_(known, known)] @ basis)
             if variance[0] > 1e-12 * variance[-1] > 0:
                 statistic = ((values @ basis @ axes) ** 2 / variance).sum()
-                found[k] = special.chdtrc(len(variance), statistic)
+                found[k] = joint_tail(statistic, len(variance), df)
     return found
 
 
@@ -95,7 +97,7 @@ def lines(rows: Population, name: str, model: Unshrunk) -> list[Line]:
             measured = [effect(model, each, rows, kind) for each in planned]
             se = errors(covariance(model, measured))
             return [
-                Line(name, each.label(False), output, measured[i].value[k], se[i, k])
+                Line(name, each.label(False), output, measured[i].value[k], se[i, k], model.df)
                 for (i, each), (k, output) in product(enumerate(planned), enumerate(shown.tolist()))
             ]
     return []

@@ -22,8 +22,10 @@ def flip_test(
     """(statistic, df, p-value) at the null `theta`, by the chi-square with the same two moments."""
 
     def sums(block: Rows) -> Sums:
-        w, r, _ = mixture.posterior(theta[None], block)
-        x, scores = block.x.columns(term), contrasts(mixture.n_states).T @ (r - w)[0]
+        slopes, x = mixture.score_slopes(theta, block), block.x.columns(term)
+        scores = contrasts(mixture.n_states).T @ slopes.logits[0]
+        if mixture.family.linear:
+            scores = np.vstack([scores, slopes.shift])
         rng, flipped = np.random.default_rng(block.start), []
         # A row of weight k stands for k flips, whose sum is nearer to normal.
         plain = np.maximum(block.weight, 1) ** -0.5

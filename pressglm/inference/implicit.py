@@ -14,7 +14,8 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.curvature import Gram, Kronecker
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.inference.covariance import Covariance, widened
+from pressglm.inference.covariance import Covariance, residual_df, widened
+from pressglm.model.information import information_times
 from pressglm.parallel import counting_passes, one_blas_thread
 
 MOST_ROWS = 400
@@ -23,12 +24,13 @@ _TOLERANCE, _STEPS, _BATCH = 1e-3, 1000, 12
 
 @dataclass(frozen=True, eq=False)
 class Inverse:
-    """The inverse of the expected information plus a prior `precision`."""
+    """The inverse of the expected information plus a prior `precision`, times a `factor`."""
 
     problem: Problem
     fit: Fit
     precision: Array
     progress: bool | str
+    factor: float = 1.0
 
     @one_blas_thread()
     def solve(self, rows: Any) -> Array:
@@ -37,11 +39,13 @@ class Inverse:
         rows = rows.toarray() if sparse.issparse(rows) else rows
         mixture, theta = self.fit.mixture, self.fit.theta
         steer = self._steer
-        penalty = mixture.spread(self.precision)
+        penalty = mixture.spread(self.precision) + mixture.linear_penalty
         states = mixture.family.prior_information(self.fit.phi[None])[0]
 
         def apply(vectors: Array) -> Array:
-            (product,) = self.problem.rows.total(partial(mixture.information_times, theta, vectors))
+            (product,) = self.problem.rows.total(
+                partial(information_times, mixture, theta, vectors)
+            )
             in_phi = np.einsum("jde,mje->mjd", states, mixture.phi(vectors))
             product[:, mixture.states.at] += in_phi.reshape(len(vectors), -1)
             return product + penalty * vectors
@@ -51,7 +55,8 @@ class Inverse:
 
         with counting_passes("standard errors", self.progress):
             batches = (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))
-            return np.vstack([_conjugate_gradients(apply, precondition, b) for b in batches])
+            found = [_conjugate_gradients(apply, precondition, batch) for batch in batches]
+        return self.factor * np.vstack(found)
 
     @cached_property
     def _steer(self) -> Kronecker:
@@ -62,10 +67,10 @@ class Inverse:
 def implicit_covariance(problem: Problem, fit: Fit, progress: bool | str) -> Covariance:
     wide = widened(fit.precision, problem.columns)
     pull = fit.mixture.spread(fit.precision - wide) * fit.theta
-    plain, loose = (
-        Inverse(problem, fit, precision, progress) for precision in (fit.precision, wide)
-    )
-    return Covariance(fit.search.edf or np.nan, plain, loose, loose.solve(pull[None])[0])
+    edf = fit.search.edf or np.nan
+    df, factor = residual_df(problem, edf)
+    plain, loose = (Inverse(problem, fit, each, progress, factor) for each in (fit.precision, wide))
+    return Covariance(edf, plain, loose, loose.solve(pull[None])[0], df=df)
 
 
 def too_large(fit: Fit) -> PressError:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pressglm.arrays import Array, softmax
+from pressglm.arrays import Array, mixed, softmax
 from pressglm.fitting.problem import Fit
 from pressglm.matrix import Matrix
 from pressglm.model.rows import Rows, Source, Sums
@@ -55,6 +55,38 @@ def by_coefficients(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:
     half = 0.5 if means.shape[1] > 1 else 1.0
     spread = np.sqrt(np.maximum(squares - offsets**2, 0))
     return np.array([spread @ sizes, half * some.total(changes)[0] / some.nobs])
+
+
+def by_both_parts(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:
+    """With a linear part: what changes when a term is held at its mean in both parts.
+
+    The first measure is the root of twice the loss in mean log-likelihood. For least squares, that
+    is the sd of the term's part over the residual sd. The second is that of `by_coefficients`.
+    """
+    mixture, family, phi = fit.mixture, fit.mixture.family, fit.phi[None]
+    size = max(_FEWEST_ROWS, _MOST_CELLS // max(1, 4 * len(terms) * mixture.n_states))
+    some = rows if rows.n_rows <= size else rows.subsample(size)
+    coef = np.vstack([fit.coef, family.unit * fit.slopes])
+    centre = rows.total(lambda block: (block.x.gather(block.weight),))[0] / rows.nobs
+
+    def changes(block: Rows) -> Sums:
+        def outcome(parts: Array) -> tuple[Array, Array]:
+            offset = parts[-1] if block.offset is None else parts[-1] + block.offset
+            w, moved = softmax(parts[:-1].copy(), axis=0), replace(block, offset=offset)
+            each, peak = family.density(phi, moved)
+            log_p = np.log((each[0] * w).sum(axis=0) + 1e-300) + np.ravel(np.asarray(peak))
+            return log_p, mixed(family.means(fit.phi, offset)[0], w)[0]
+
+        whole, total = block.x.project(coef), np.zeros((2, len(terms)))
+        log_p, mean = outcome(whole)
+        for i, term in enumerate(terms):
+            own = block.x.columns(term).project(coef[:, term])
+            new_log_p, new = outcome(whole - own + (coef[:, term] @ centre[term])[:, None])
+            total[:, i] = np.array([log_p - new_log_p, abs(new - mean)]) @ block.weight
+        return (total,)
+
+    lost, moved = some.total(changes)[0] / some.nobs
+    return np.array([np.sqrt(2 * np.maximum(lost, 0)), moved])
 
 
 def by_permutation(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:

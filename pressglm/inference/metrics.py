@@ -1,4 +1,7 @@
-"""Measures of predicted class probabilities, under frequency weights."""
+"""Measures of predictions, under frequency weights.
+
+A prediction is the class probabilities (K, n), or for a number its mean and log density (2, n).
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,18 @@ from pressglm.arrays import Array, softmax
 from pressglm.inference.uncertainty import wilson
 
 NAMES = ("log_loss", "brier", "auc", "calibration_slope")
+NUMERIC_NAMES = ("log_loss", "rmse", "mae", "calibration_slope")
+
+
+def numeric_measures(predicted: Array, y: Array, weight: Array) -> Array:
+    """`NUMERIC_NAMES`. The slope is that of y on the predicted mean."""
+    (mean, log_p), share = predicted, weight / weight.sum()
+    error, centred = y - mean, mean - mean @ share
+    spread = centred**2 @ share
+    slope = (
+        1 + (error * centred) @ share / spread if spread > 1e-18 * (error**2 @ share) else np.nan
+    )
+    return np.array([-log_p @ share, np.sqrt(error**2 @ share), abs(error) @ share, slope])
 
 
 def measures(probs: Array, y: Array, weight: Array) -> Array:

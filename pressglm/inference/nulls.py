@@ -14,9 +14,11 @@ from pressglm.fitting.newton import Solution
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.solver import Solver, has_cheap_hessian
 from pressglm.inference.implicit import Inverse
+from pressglm.model.information import information_times
+from pressglm.model.mixture import HELD_AT_ZERO
+from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 
-_HELD_AT_ZERO = 1e14
 _NUISANCE_PRIOR = 0.01
 _SHORT_STEP = 0.3  # The length in theta over which the information hardly changes.
 
@@ -44,6 +46,15 @@ class Nulls:
     problem: Problem
     fit: Fit
     information: Array | None
+
+    @classmethod
+    def of(cls, problem: Problem, fit: Fit, information: Array | None) -> Nulls:
+        """A GLM keeps its spread, as in an F test. Free, it would swallow a strong term."""
+        family = problem.family
+        if isinstance(family, NumericFamily) and fit.mixture.is_glm and family.has_scale:
+            problem = replace(problem, family=replace(family, held=float(fit.phi[0, 1])))
+            fit = replace(fit, mixture=problem.mixture(1))
+        return cls(problem, fit, information)
 
     @cached_property
     def objective(self) -> Objective:
@@ -73,11 +84,11 @@ class Nulls:
     def refits(self, terms: Sequence[Array]) -> Solution:
         fit, guess = self.fit, None
         held = np.array([np.isin(np.arange(len(fit.precision)), term) for term in terms])
-        starts = np.where(fit.mixture.spread(held), 0, fit.theta)
+        starts = np.where(fit.mixture.spread(held * HELD_AT_ZERO), 0, fit.theta)
         if self.information is not None:
             states = self.objective.prior_information(fit.theta[None], 0 * fit.theta[None])[0]
             guess = Dense(fit.mixture, fit.precision, self.information + states)
-        precisions = np.where(held, _HELD_AT_ZERO, fit.precision)
+        precisions = np.where(held, HELD_AT_ZERO, fit.precision)
         tol = 1e-7 if has_cheap_hessian(self.objective) else 1e-3
         return self._solver.converged(self.objective, starts, precisions, tol, guess)
 
@@ -99,7 +110,7 @@ class Nulls:
             score = prior - self.information @ step
         # Freeing the others is a long step, and along it the information's change does count.
         freeing = freed @ score - projection @ score @ freed[place]
-        times = partial(self.fit.mixture.information_times, theta + step, freeing[None])
+        times = partial(information_times, self.fit.mixture, theta + step, freeing[None])
         change = gauge.total(times)[0][0] * self.objective.rows.nobs / gauge.nobs
         u = projection @ (score - change + self.information @ freeing)
         covariance, gain = projection @ self.information @ projection.T, pull @ theta[place] / 2
@@ -118,7 +129,7 @@ class Nulls:
         own[np.arange(len(place)), place] = 1
         freed = Inverse(self.problem, fit, _NUISANCE_PRIOR * fit.precision, False).solve(own)
         projection = _projection(freed, place)
-        times = partial(fit.mixture.information_times, theta, projection)
+        times = partial(information_times, fit.mixture, theta, projection)
         return projection, self.problem.rows.total(times)[0] @ projection.T
 
     def _informations(self, thetas: Array) -> Array:

@@ -35,10 +35,12 @@ class Population:
     group: int = 0
 
     @classmethod
-    def of(cls, design: Design, cohort: Cohort) -> Population:
-        data = {name: cohort.column(name) for name in design.variables}
-        weight = cohort.weight / cohort.weight.sum()
-        return cls(design, data, design.values(data), weight, cohort.share)
+    def of(cls, design: Design, cohort: Cohort, link: str) -> Population:
+        """Effects are at an offset of zero. For a rate, each row counts by its exposure."""
+        data, weight = {name: cohort.column(name) for name in design.variables}, cohort.weight
+        if link == "log" and (offset := cohort.offset(design)) is not None:
+            weight = weight * np.exp(offset - offset.max())
+        return cls(design, data, design.values(data), weight / weight.sum(), cohort.share)
 
     def where(self, rows: Array) -> Population:
         data = {name: take(column, rows) for name, column in self.data.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,7 @@ from pressglm.arrays import Array, contrasts
 from pressglm.inference.uncertainty import Quantity
 from pressglm.model.family import Family
 from pressglm.model.mixture import Mixture, Slopes
+from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows, Source, Sums
 
 
@@ -35,6 +37,35 @@ def coefficients(mixture: Mixture, to_user: sparse.csr_array, zeros: Array | Non
         return sparse.csr_array((entries, (rows, columns)), shape=shape)
 
     return Quantity(values, lambda _: jacobian(), tested=True)
+
+
+def linear_coefficients(mixture: Mixture, to_user: sparse.csr_array, sizes: Array) -> Quantity:
+    """The linear part in the user's units. Its intercept is the states' mean, by their `sizes`."""
+    family, level = mixture.family, np.zeros(mixture.n_columns)
+    assert isinstance(family, NumericFamily) and family.linear
+    rows = np.arange(family.linear.first, mixture.n_columns)
+    columns, entries = np.arange(mixture.n_params)[mixture.linear.at], np.ones(len(rows))
+    if family.linear.first:
+        level[0] = np.log(family.mean) if family.link == "log" else family.mean
+        locations = mixture.phi(np.arange(mixture.n_params))[:, 0]
+        rows, columns = np.r_[rows, 0 * locations], np.r_[columns, locations]
+        entries = np.r_[entries, sizes]
+    shape = mixture.n_columns, mixture.n_params
+    slopes = to_user @ sparse.csr_array((family.unit * entries, (rows, columns)), shape=shape)
+    return Quantity(
+        lambda theta: (slopes @ theta.T).T + to_user @ level, lambda _: slopes, tested=True
+    )
+
+
+def joined(first: Quantity, second: Quantity) -> Quantity:
+    """Two quantities with sparse gradients, one after the other."""
+    return replace(
+        first,
+        values=lambda theta: np.hstack([first.values(theta), second.values(theta)]),
+        jacobian=lambda theta: sparse.vstack(
+            [first.jacobian(theta), second.jacobian(theta)], "csr"
+        ),
+    )
 
 
 def state_outcomes(mixture: Mixture) -> Quantity:
@@ -67,20 +98,21 @@ def size_jacobian(mixture: Mixture, theta: Array, rows: Source) -> Array:
 
 
 def assignment(weights: Callable[[Rows], Array], family: Family, rows: Source) -> Array:
-    """For each state, the observations whose likeliest state it is, then their mean outputs."""
+    """For each state, the observations whose likeliest state it is, then their mean or rate."""
 
     def sums(block: Rows) -> Sums:
         w = weights(block)
         own = (w.argmax(axis=0) == np.arange(len(w))[:, None]) * block.weight
-        y = (
-            block.y[:, None] == family.outputs
-            if family.classes
-            else block.y[:, None] - family.origin
-        )
-        return own.sum(axis=1, keepdims=True), own @ y
+        y, exposure = block.y[:, None], np.ones((block.n_rows, 1))
+        y = y == family.outputs if family.classes else y - family.origin
+        if block.offset is not None and family.link == "log":
+            exposure = np.exp(block.offset)[:, None]
+        elif block.offset is not None:
+            y = y - block.offset[:, None]
+        return own.sum(axis=1, keepdims=True), own @ y, own @ exposure
 
-    count, total = rows.total(sums)
-    return np.hstack([count, family.origin + total / np.where(count > 0, count, np.nan)])
+    count, total, exposure = rows.total(sums)
+    return np.hstack([count, family.origin + total / np.where(count > 0, exposure, np.nan)])
 
 
 def predictions(mixture: Mixture, block: Rows) -> Quantity:

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from pressglm.arrays import Array
+from pressglm.model.information import possible_scores
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows, Source
 
@@ -26,7 +27,7 @@ def tempered(mixture: Mixture, theta: Array, few: Rows, directions: Array, z: Ar
     nodes = mixture.family.nodes(mixture.phi(theta[None]))[0]
     if not 0 < few.n_rows * nodes.size * mixture.n_params < _MOST_CELLS:
         return z
-    each = [(chance, directions @ own) for chance, own in mixture.possible_scores(theta, few)]
+    each = [(chance, directions @ own) for chance, own in possible_scores(mixture, theta, few)]
     chance = np.array([chance for chance, _ in each]) + 1e-300
     scores = np.stack([own for _, own in each], axis=1)
     scores -= (scores * chance).sum(axis=1, keepdims=True)

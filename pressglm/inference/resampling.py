@@ -121,7 +121,8 @@ class NullRefits:
         rng = np.random.default_rng([self.seed, draw])
         mixture = self.null.mixture
         weights = np.hstack([mixture.weights(self.null.theta, block) for block in rows.blocks])
-        source, y, weight = mixture.family.simulate(self.null.phi, weights, rows, rng)
+        moved = mixture.shifted(self.null.theta, rows)
+        source, y, weight = mixture.family.simulate(self.null.phi, weights, moved, rng)
         losses = []
         for problem, options in zip(self.problems, self.options, strict=True):
             drawn = problem.rows.in_memory("anova").take(source, y=y, weight=weight)

@@ -66,6 +66,9 @@ class Estimates:
     high: Array
     pvalue: Array
 
+    def part(self, cut: slice) -> Estimates:
+        return Estimates(*(values[cut] for values in vars(self).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Delta:
@@ -82,14 +85,14 @@ class Delta:
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
         check_alpha(alpha)
         covariance, value = self.covariance, quantity.values(self.theta[None])[0]
-        z, none = -special.ndtri(alpha / 2), np.full(len(value), np.nan)
+        z, none = critical(alpha, covariance.df), np.full(len(value), np.nan)
         if covariance.failure:
             return Estimates(value, none, none, none, none)
         jacobian = covariance.covered(quantity.jacobian(self.theta))
         se = _standard_errors(jacobian, covariance.matrix)
         if covariance.selected is not None:
             return Estimates(value, np.where(value == 0, np.nan, se), none, none, none)
-        pvalue = 2 * special.ndtr(-np.abs(value / se)) if quantity.tested else none
+        pvalue = two_sided(value / se, covariance.df) if quantity.tested else none
         if covariance.wide_matrix is None:
             return Estimates(value, se, none, none, pvalue)
         if quantity.scale == "share":
@@ -113,6 +116,24 @@ class Delta:
             low = np.where(value - z * se > 0, value - z * se, low)
             high = np.where(value + z * se < 0, value + z * se, high)
         return Estimates(value, se, np.minimum(low, value), np.maximum(high, value), pvalue)
+
+
+def critical(alpha: float, df: float) -> float:
+    """How many errors an interval reaches to each side. With infinite `df` the law is normal."""
+    return float(-special.stdtrit(df, alpha / 2) if df < np.inf else -special.ndtri(alpha / 2))
+
+
+def two_sided(statistic: Any, df: float) -> Any:
+    """The p-value that goes with `critical`."""
+    size = -np.abs(statistic)
+    return 2 * (special.stdtr(df, size) if df < np.inf else special.ndtr(size))
+
+
+def joint_tail(statistic: Any, count: Any, df: float) -> Any:
+    """The same for Wald's statistic of `count` restrictions: the tail of F, or of chi-square."""
+    if df == np.inf:
+        return special.chdtrc(count, statistic)
+    return special.fdtrc(count, df, statistic / np.maximum(count, 1e-300))
 
 
 def over_draws(quantity: Quantity, thetas: Array, cost: int) -> Array:

@@ -7,7 +7,7 @@ and the design's columns are added as linear terms under a weak one:
 
 G is the derivative of link(fit) in theta. The parameters are `shift`, laid out like theta, and then
 `linear` (L, p), row by row. Where the GLM is true, this gives its effects; where the truth bends,
-the fit's part follows the bend.
+the fit's part follows the bend. A fit with a linear part has those terms in its theta already.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from scipy.linalg import block_diag
 
 from pressglm import limits
 from pressglm.arrays import Array, contrasts, diagonal, inverse, pairs
+from pressglm.fitting.glm import LOG_SLOPE_SD
 from pressglm.fitting.newton import damped_step
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.covariance import Covariance
@@ -72,13 +73,15 @@ class Groups:
 class Unshrunk:
     """A `fit` with the `params` of its correction, and their `covariance` if there is one.
 
-    Params of theta's length have no linear terms. Without any, this is the fit as it is.
+    Params of theta's length add no linear terms. Without any, this is the fit as it is. Intervals
+    use Student's t on `df` degrees of freedom.
     """
 
     fit: Fit
     params: Array | None = None
     covariance: Any = None
     groups: Groups | None = None
+    df: float = np.inf
 
     def local(self, block: Rows, group: int = 0) -> Local:
         block = self.groups.widened(block, group) if self.groups else block
@@ -91,10 +94,12 @@ class Unshrunk:
         eta, steps = link.forward(mean), contrasts(mixture.n_states).T @ slopes.logits
         steps = link.slopes(mean, steps)
         states = link.slopes(mean, slopes.states.reshape(len(every), mixture.states.size, n))
-        if len(self.params) > len(theta):
+        if len(self.params) > len(theta) or mixture.family.linear:
             own = np.broadcast_to(np.eye(len(eta))[:, :, None], (len(eta), len(eta), n))
             steps = np.concatenate([steps, own], axis=1)
-        coef, phi = (self.params[index] for index in self._places)
+        flat = np.zeros(self._size)
+        flat[self._order] = self.params
+        coef, phi = np.split(flat, [len(flat) - mixture.states.size])
         moved = block.x.project(coef.reshape(-1, mixture.n_columns))
         return Local(
             block, eta + np.einsum("lan,an->ln", steps, moved) + phi @ states, steps, states
@@ -134,19 +139,24 @@ class Unshrunk:
         return information[self._order][:, self._order]
 
     @cached_property
-    def _places(self) -> tuple[Array, Array]:
-        """Where the coefficients of all a predictors stand among the params, and where phi does."""
-        index, at = np.arange(np.asarray(self.params).size), self.fit.mixture.states.at
-        return np.delete(index, at), index[at]
+    def _size(self) -> int:
+        """The coefficients of all a predictors and phi, with an intercept that theta may lack."""
+        part = self.fit.mixture.family.linear
+        return np.asarray(self.params).size + (part.first if part else 0)
 
     @cached_property
     def _order(self) -> Array:
-        return np.argsort(np.concatenate(self._places))
+        """Where each of the params stands among those."""
+        mixture, index = self.fit.mixture, np.arange(self._size)
+        if part := mixture.family.linear:
+            return np.delete(index, mixture.linear.start + np.arange(part.first))
+        k = self._size - mixture.states.size
+        return np.insert(index[:k], mixture.membership.size, index[k:])
 
 
 def one_step(fit: Fit, covariance: Covariance) -> Unshrunk:
     """For a model too large for `unshrink`: one scoring step towards the fit under a wide prior."""
-    return Unshrunk(fit, covariance.wide_shift, covariance.wide_matrix)
+    return Unshrunk(fit, covariance.wide_shift, covariance.wide_matrix, df=covariance.df)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +178,16 @@ class _Prior:
         own = share * objective.prior_information(fit.theta[None], fit.penalty[None])[0]
         # A state's sd does not move the mean, and may have no prior to hold it.
         diagonal(own)[fit.mixture.states.at] += 1e-9
-        precision = block_diag(own, *[each] * max(k - 1, 1))
         pull = share * objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
+        if part := problem.family.linear:
+            weak, at = min(part.precision, LOG_SLOPE_SD**-2), fit.mixture.linear.at
+            weak = weak if part.absorbed else part.precision
+            own[at, at] = (weak * free + part.precision * (np.eye(p) - free))[
+                part.first :, part.first :
+            ]
+            pull[at] = own[at, at] @ fit.theta[at]
+            return cls(pull, own)
+        precision = block_diag(own, *[each] * max(k - 1, 1))
         return cls(np.pad(pull, (0, len(precision) - n)), precision)
 
 
@@ -184,9 +202,13 @@ def unshrink(
     """
     prior, sampling = _Prior.of(problem, fit, linear), problem.sampling
     model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0
-    numeric = not problem.family.classes
+    family = problem.family
+    numeric, is_glm = not family.classes, fit.mixture.is_glm
+    # The plain GLM gets its own errors. Those of counts then take the variance as known.
+    classical = is_glm and not fit.is_penalized
+    dispersed = numeric and (family.shift_invariant or not classical)
     # How far a number's prior counts depends on its residual variance, and that on the solution.
-    for _ in range(3 if numeric else 1):
+    for _ in range((2 if is_glm else 3) if dispersed else 1):
         scale = dispersion
         model, information, squares = _solve(model, problem.merged(), prior, scale)
         if (found := inverse(information + prior.precision)) is None:
@@ -213,12 +235,13 @@ def unshrink(
         whole = information + prior.precision
         covariance = sampling.jackknife(lambda b: model.sums(b)[2:], whole * scale)
         covariance += bread @ prior.precision @ bread
-    elif numeric or sampling.uses_sandwich:
+    elif (numeric and not classical) or sampling.uses_sandwich:
         meat = sampling.meat(scores) * sampling.correction(edf)
         covariance = bread @ (meat + prior.precision) @ bread
     else:
         covariance = bread
-    return replace(model, covariance=None if sampling.failure else covariance)
+    df = max(sampling.size - edf, 1.0) if dispersed else np.inf
+    return replace(model, covariance=None if sampling.failure else covariance, df=df)
 
 
 def _solve(

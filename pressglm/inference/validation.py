@@ -12,14 +12,15 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
-from pressglm.fitting.problem import Problem
+from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference import metrics
+from pressglm.model.rows import Rows
 from pressglm.parallel import map_tasks
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """For m models: `measures` (m, 4), and `held_out` probabilities (m, K, n), NaN if none.
+    """For m models: `measures` (m, 4), and `held_out` predictions (m, K, n), NaN if none.
 
     `gain` is how much lower the first model's held-out log-loss is than the second's.
     """
@@ -50,11 +51,11 @@ class Contest:
                 for p, w, k in zip(found, held, kept, strict=True)
                 if len(k)
             ]
-            pooled = metrics.measures(
+            pooled = self._measures(
                 *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
             )
             # Pooling would rank rows of different fits against each other, which biases the AUC.
-            areas = np.array([metrics.auc(*part) for part in parts])
+            areas = np.array([metrics.auc(*part) for part in parts if problem.family.classes])
             pooled[2] = pooled[2] if np.isnan(areas).all() else np.nanmean(areas)
             measures.append(pooled)
         return self._outcome(np.array(measures), found, held)
@@ -71,9 +72,7 @@ class Contest:
 
         def measured(probs: Array, weight: Array) -> Array:
             kept = np.flatnonzero(weight)
-            return np.array(
-                [metrics.measures(p[:, kept], rows.y[kept], weight[kept]) for p in probs]
-            )
+            return np.array([self._measures(p[:, kept], rows.y[kept], weight[kept]) for p in probs])
 
         optimism = [
             measured(p, w) - measured(p, rows.weight) for p, w in zip(found, weights, strict=True)
@@ -86,8 +85,15 @@ class Contest:
         found = []
         for problem, options in self.entries:
             fit = estimate(problem.reweighted(weight), options)
-            found.append(np.hstack([*problem.rows.each(partial(fit.mixture.predict, fit.theta))]))
+            found.append(np.hstack([*problem.rows.each(partial(_predicted, fit, weight.sum()))]))
         return np.array(found)
+
+    def _measures(self, predicted: Array, y: Array, weight: Array) -> Array:
+        of = metrics.measures if self.entries[0][0].family.classes else metrics.numeric_measures
+        return of(predicted, y, weight)
+
+    def _losses(self, predicted: Array, y: Array) -> Array:
+        return metrics.losses(predicted, y) if self.entries[0][0].family.classes else -predicted[1]
 
     def _fit_each(self, weights: list[Array]) -> list[Array]:
         return map_tasks(self.predictions, weights, "validate", self.run.n_jobs, self.run.progress)
@@ -100,7 +106,7 @@ class Contest:
         share = held / np.where(times > 0, times, np.nan)
         held_out = sum(p * s for p, s in zip(found, share, strict=True))
         gains = sum(
-            (metrics.losses(p[1], rows.y) - metrics.losses(p[0], rows.y)) * s
+            (self._losses(p[1], rows.y) - self._losses(p[0], rows.y)) * s
             for p, s in zip(found, share, strict=True)
         )
         weight, gains = rows.weight * (times > 0), np.nan_to_num(gains)
@@ -111,3 +117,10 @@ class Contest:
         return Outcome(
             measures, np.asarray(held_out), gain, float(np.sqrt(squares.sum()) / weight.sum())
         )
+
+
+def _predicted(fit: Fit, nobs: float, block: Rows) -> Array:
+    mean = fit.mixture.predict(fit.theta, block)
+    if fit.mixture.family.classes:
+        return mean
+    return np.vstack([mean, fit.mixture.posterior(fit.for_new_rows(nobs)[None], block)[2]])

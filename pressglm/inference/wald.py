@@ -13,48 +13,59 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.constraints import read_constraints
 from pressglm.inference.covariance import covariance_times
+from pressglm.inference.uncertainty import joint_tail
 
 _RANK_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    """The labelled coefficients `jacobian @ theta`, and the covariance of theta."""
+    """The labelled coefficients `base + jacobian @ theta`, and the covariance of theta.
+
+    There are `height` of them for each state, and then perhaps for a linear part.
+    """
 
     labels: list[str]
     jacobian: sparse.csr_array
     theta: Array
     covariance: Any
     n_states: int
+    height: int
+    base: Array
+    df: float
 
-    def hypothesis(self, given: Any) -> tuple[Array, Array]:
-        """`R b = q` as rows over theta, and q."""
+    def hypothesis(self, given: Any) -> tuple[Array, Array, Array]:
+        """`R b = q` as rows over theta, q, and the part of `R b` that is constant."""
         matrix, target = read_constraints(given, self.labels)
-        by_state = matrix.reshape(len(matrix), self.n_states, -1)
+        free = matrix.reshape(len(matrix), -1, self.height).copy()
+        own = free[:, : self.n_states]
         # The part of a row that is equal over the states weighs a sum that is always zero.
-        free = by_state - by_state.mean(axis=1, keepdims=True)
-        free[np.abs(free) <= 1e-12 * np.abs(by_state).max(axis=1, keepdims=True)] = 0
+        largest = np.abs(own).max(axis=1, keepdims=True)
+        own -= own.mean(axis=1, keepdims=True)
+        own[np.abs(own) <= 1e-12 * largest] = 0
         rows: Array = free.reshape(matrix.shape) @ self.jacobian
-        return rows, target
+        return rows, target, matrix @ self.base
 
 
 def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
-    """A z test of each row of a hypothesis, as statsmodels' `ContrastResults`."""
+    """A z or t test of each row of a hypothesis, as statsmodels' `ContrastResults`."""
     from statsmodels.stats.contrast import ContrastResults
 
-    rows, target = coefficients.hypothesis(hypothesis)
+    rows, target, base = coefficients.hypothesis(hypothesis)
     if not rows.any(axis=1).all():
         raise _untestable(bool(target[~rows.any(axis=1)].any()))
-    effect = rows @ coefficients.theta
+    effect = base + rows @ coefficients.theta
     sd = np.sqrt(np.einsum("qn,qn->q", covariance_times(rows, coefficients.covariance), rows))
-    return ContrastResults(
-        effect=effect, statistic=(effect - target) / sd, sd=sd, distribution="norm"
-    )
+    found = {"effect": effect, "sd": sd}
+    if coefficients.df < np.inf:
+        return ContrastResults(t=(effect - target) / sd, df_denom=coefficients.df, **found)
+    return ContrastResults(statistic=(effect - target) / sd, distribution="norm", **found)
 
 
 def restrictions(coefficients: Coefficients, hypothesis: Any) -> tuple[Array, Array]:
     """A joint hypothesis as independent rows over theta, and their values."""
-    rows, target = _independent(*coefficients.hypothesis(hypothesis))
+    rows, target, base = coefficients.hypothesis(hypothesis)
+    rows, target = _independent(rows, target - base)
     if not len(rows):
         raise _untestable(False)
     return rows, target
@@ -74,9 +85,9 @@ def term_tests(coefficients: Coefficients | None, terms: dict[str, Array]) -> pd
         jacobian = coefficients.jacobian
         small = jacobian.shape[0] * jacobian.shape[1] < 1_000_000
         lookup = jacobian.toarray() if small else jacobian
-        height = len(coefficients.labels) // coefficients.n_states
         # The last state follows from the others.
-        offsets = height * np.arange(coefficients.n_states - 1)[:, None]
+        starts = np.arange(0, len(coefficients.labels), coefficients.height)
+        offsets = np.delete(starts, coefficients.n_states - 1)[:, None]
         for i, columns in enumerate(terms.values()):
             rows = lookup[(offsets + columns).ravel()]
             rows, zero = _independent(rows if small else rows.toarray(), np.zeros(rows.shape[0]))
@@ -108,6 +119,7 @@ def _independent(rows: Array, target: Array) -> tuple[Array, Array]:
 
 
 def statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
+    """Wald's; or where the law is F, the chi-square that has its tail."""
     used, matrix = np.flatnonzero(rows.any(axis=0)), coefficients.covariance
     if isinstance(matrix, np.ndarray):
         covariance = rows[:, used] @ matrix[used[:, None], used] @ rows[:, used].T
@@ -116,7 +128,9 @@ def statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
     variance, axes = np.linalg.eigh(covariance)
     if variance[0] <= 1e-14 * variance[-1]:  # Fewer clusters than restrictions.
         return np.nan
-    return float(((axes.T @ (rows @ coefficients.theta - target)) ** 2 / variance).sum())
+    found = float(((axes.T @ (rows @ coefficients.theta - target)) ** 2 / variance).sum())
+    tail = joint_tail(found, len(rows), coefficients.df)
+    return float(special.chdtri(len(rows), tail)) if coefficients.df < np.inf and tail else found
 
 
 def _untestable(contradicts: bool) -> PressError:

@@ -1,26 +1,33 @@
-"""The numeric families that come with the package: Gaussian, and Poisson for counts."""
+"""The numeric families that come with the package: Gaussian, Poisson and negative binomial."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError
+from pressglm.model.links import Link, Log
 from pressglm.model.numeric import NumericFamily, State
 
 _PSEUDO_SD = 0.3  # Each Gaussian state holds one residual of this size, so that it can't collapse.
 _LEAST_LOG_SD = np.log(0.02)  # The same, in a network, which has no prior.
+_LEAST_RESIDUAL, _LEAST_UNIT = 1e-8, 1e-3  # These keep a perfect fit finite.
+_COUNT_SDS = np.linspace(-4, 4.5, 20)
 _SDS = np.linspace(-4.5, 4.5, 11)
 _LATTICE = np.arange(20.0)
 
 
 class Gaussian(NumericFamily):
-    """A state's mean and the log of its sd, in sds of the response."""
+    """A state's mean and the log of its sd, in the family's sds."""
 
     name, link, n_params, state_labels = "gaussian", "identity", 2, ["mean", "sd"]
+    shift_invariant = has_scale = True
 
     def log_density(self, state: State, y: Array) -> Array:
         return -(self._z(state, y) ** 2) / 2 - state[1] - np.log(self.sd * np.sqrt(2 * np.pi))
@@ -56,6 +63,21 @@ class Gaussian(NumericFamily):
         gradient[..., 1], bend[..., 1] = 1 - square, 2 * square
         return value, gradient, bend
 
+    def priors(self, phi: Array) -> Array:
+        parts = super().priors(phi)
+        if self.linear:
+            rest = max(self.linear.absorbed, _LEAST_RESIDUAL) / phi.shape[1]
+            parts[..., 1] += np.multiply.outer([0.5, -1, 2], rest * np.exp(-2 * phi[..., 1]))
+        return parts
+
+    def recentred(self, phi: Array, size: float, spent: float) -> Self:
+        squares = size * np.exp(2 * phi[1]) - (self.linear.absorbed if self.linear else 0)
+        ratio = np.sqrt(max(squares / max(size - spent, 0.5), _LEAST_UNIT**2))
+        return replace(super().recentred(phi, size, spent), sd=float(self.sd * ratio))
+
+    def own_information(self, phi: Array, offset: Array | None) -> list[Array]:
+        return [np.exp(-2 * phi[..., 1:]), np.array(2.0)]
+
     def quadrature(self, state: State) -> tuple[Array, Array]:
         """The trapezoid rule on the union of each state's own grid."""
         own = self.mean + self.sd * (state[0] + np.exp(state[1]) * _SDS)
@@ -74,20 +96,26 @@ class Gaussian(NumericFamily):
         return ((y - self.mean) / self.sd - state[0]) * np.exp(-state[1])
 
 
-class Poisson(NumericFamily):
-    """The log of a state's mean over the response's."""
+class Counts(NumericFamily):
+    """A state's location is the log of its mean over the family's."""
 
-    name, link, discrete = "poisson", "log", True
-    advice = "Use a larger J, or for large counts family='gaussian'."
+    link, discrete = "log", True
 
     @classmethod
     def check(cls, y: Array, response: str) -> None:
         if (bad := (y < 0) | (y % 1 != 0)).any():
             raise PressError(
-                f"A Poisson response must hold counts, but {response} is negative or fractional "
-                f"in {bad.sum():,} rows, such as {y[bad][0]:g}. Correct them, or use "
-                "family='gaussian'."
+                f"A {cls.name.title()} response must hold counts, but {response} is negative or "
+                f"fractional in {bad.sum():,} rows, such as {y[bad][0]:g}. Correct them, or use "
+                "family='gaussian'. For a rate, give the count and add offset(log(exposure))."
             )
+
+
+class Poisson(Counts):
+    name, advice = "poisson", "Leave J out, or use family='negbin'."
+
+    def own_information(self, phi: Array, offset: Array | None) -> list[Array]:
+        return [self.expected(self.state(phi, offset))]
 
     def log_density(self, state: State, y: Array) -> Array:
         return y * (state[0] + np.log(self.mean)) - self.expected(state) - special.gammaln(y + 1)
@@ -120,4 +148,81 @@ class Poisson(NumericFamily):
         return poisson_log_density(phi + np.log(self.mean), y)
 
 
-BY_NAME: dict[str, type[NumericFamily]] = {"gaussian": Gaussian, "poisson": Poisson}
+class NegativeBinomial(Counts):
+    """Poisson counts whose rate varies, with the variance `mean + dispersion * mean^2`.
+
+    The second parameter is the log of the rate's coefficient of variation, over `sd / mean`.
+    """
+
+    name, n_params, state_labels, has_scale = "negbin", 2, ["mean", "dispersion"], True
+
+    @cached_property
+    def glm(self) -> Link:
+        return Log((self.sd / self.mean) ** 2 if self.linear else 0.0)
+
+    def log_density(self, state: State, y: Array) -> Array:
+        mean, size = self.expected(state), self._size(state)
+        ways = _at_counts(lambda k: -special.betaln(size, k + 1) - np.log(size + k), y)
+        return ways + special.xlogy(y, mean / size) - (size + y) * np.log1p(mean / size)
+
+    def score(self, state: State, y: Array) -> list[Array]:
+        mean, size = self.expected(state), self._size(state)
+        rise = _at_counts(lambda k: special.digamma(size + k) - special.digamma(size), y)
+        gap = (y - mean) / (size + mean)
+        return [size * gap, -2 * size * (rise - np.log1p(mean / size) - gap)]
+
+    def curvature(self, state: State, y: Array) -> list[list[Array]]:
+        mean, size = self.expected(state), self._size(state)
+        rise = _at_counts(lambda k: special.zeta(2, size + k) - special.zeta(2, size), y)
+        share, gap = size / (size + mean), (y - mean) / (size + mean)
+        both = -2 * share * mean * gap
+        own = 4 * size * (size * rise + 1 - share + share * gap) - 2 * self.score(state, y)[1]
+        return [[-share * mean * (1 + gap), both], [both, own]]
+
+    def variance(self, state: State) -> Array:
+        mean = self.expected(state)
+        return mean + mean**2 / self._size(state)
+
+    def cdf(self, state: State, y: Array) -> Array:
+        mean, size = self.expected(state), self._size(state)
+        below = special.betainc(size, np.floor(np.maximum(y, 0)) + 1, size / (size + mean))
+        return np.where(y < 0, 0, below)
+
+    def draw(self, state: State, rng: np.random.Generator) -> Array:
+        size = self._size(state)
+        return rng.poisson(rng.gamma(size, self.expected(state) / size)).astype(float)
+
+    def describe(self, phi: Array) -> tuple[Array, Array]:
+        state = self.state(phi)
+        values = np.concatenate([self.expected(state), 1 / self._size(state)], axis=-1)
+        return values, values[..., None] * np.diag([1, 2])
+
+    def quadrature(self, state: State) -> tuple[Array, Array]:
+        """The trapezoid rule on each state's quantiles, in Wilson and Hilferty's approximation."""
+        mean = self.expected(state)
+        spread, steps = np.minimum(1 / mean + 1 / self._size(state), 9), _LATTICE
+        own = mean * np.maximum(1 - spread / 9 + _COUNT_SDS * np.sqrt(spread) / 3, 0) ** 3
+        own = np.maximum.accumulate(own.round() - steps, axis=2) + steps
+        nodes = np.sort(own.reshape(len(own), 1, -1))
+        widths = np.gradient(np.concatenate([nodes[..., :1] - 1, nodes], axis=2), axis=2)[..., 1:]
+        return nodes, np.exp(self.log_density(state, nodes)) * widths + 1e-300
+
+    def recentred(self, phi: Array, size: float, spent: float) -> Self:
+        return replace(super().recentred(phi, size, spent), sd=float(self.sd * np.exp(phi.sum())))
+
+    def _size(self, state: State) -> Array:
+        return (self.mean / self.sd) ** 2 * np.exp(-2 * state[1])
+
+
+def _at_counts(function: Callable[[Array], Array], y: Array) -> Array:
+    """A costly function of the counts, which mostly repeat, for each distinct one."""
+    if y.ndim != 1 or not len(y) or not y.max() < len(y) / 2:
+        return function(y)
+    return function(np.arange(y.max() + 1)).take(y.astype(np.intp), axis=-1)
+
+
+BY_NAME: dict[str, type[NumericFamily]] = {
+    "gaussian": Gaussian,
+    "poisson": Poisson,
+    "negbin": NegativeBinomial,
+}

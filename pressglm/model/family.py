@@ -7,6 +7,7 @@ models that are evaluated together. A row's offset is added to each state's line
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -18,6 +19,19 @@ from pressglm.model.links import Identity, Link, Log, Logit
 from pressglm.model.rows import Rows, Source
 
 
+@dataclass(frozen=True)
+class Linear:
+    """The linear part that the states share. Its slopes start at the column `first`.
+
+    They have a Gaussian prior with this `precision`. That is all but zero, unless the rows are too
+    few for a GLM; the slopes have then `absorbed` the variance of so many rows.
+    """
+
+    first: int
+    precision: float
+    absorbed: float = 0.0
+
+
 class Family(ABC):
     """A state predicts K numbers: a probability for each of the `classes`, or one mean.
 
@@ -26,6 +40,9 @@ class Family(ABC):
 
     name: ClassVar[str]
     link: ClassVar[Literal["identity", "log", "logit"]]
+    shift_invariant: ClassVar[bool] = False  # Whether a state's location leaves its shape alone.
+    has_scale: ClassVar[bool] = False  # Whether its second parameter is the log of a spread.
+    linear: Linear | None = None
     classes: tuple[Any, ...] = ()
     event: int | None = None
 
@@ -53,7 +70,7 @@ class Family(ABC):
     @property
     def fewest_states(self) -> int:
         """Where the choice of J begins."""
-        return max(len(self.classes), 2)
+        return 1 if self.linear else max(len(self.classes), 2)
 
     @property
     @abstractmethod
@@ -95,6 +112,14 @@ class Family(ABC):
     @abstractmethod
     def curvature_sum(self, phi: Array, rows: Rows, mass: Array) -> Array:
         """The sum over rows of `mass` times (the Hessian of P) / P, (M, J, d, d)."""
+
+    def bends(self, phi: Array, rows: Rows, scores: Array) -> Array:
+        """Each row's (Hessian of P) / P, (M, J, d, d, n). Only a linear part needs it."""
+        raise NotImplementedError
+
+    def own_information(self, phi: Array, offset: Array | None) -> list[Array] | None:
+        """A lone state's information about each parameter, if it is known and diagonal."""
+        return None
 
     @abstractmethod
     def nodes(self, phi: Array, offset: Array | None = None) -> tuple[Array, Array]:

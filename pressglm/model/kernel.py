@@ -14,6 +14,7 @@ import numpy as np
 
 from pressglm.arrays import Array, contrasts, pairs
 from pressglm.model.categorical import Categorical, FixedCategorical
+from pressglm.model.information import information
 from pressglm.model.mixture import Mixture, Slopes
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source, Sums
@@ -65,7 +66,7 @@ class KernelObjective(Objective):
         found = []
         for tied in map(self._tie, theta):
             tangent = self.tangent(tied)
-            (whole,) = self.rows.total(partial(self.full_mixture.information, tied.theta[None]))
+            (whole,) = self.rows.total(partial(information, self.full_mixture, tied.theta[None]))
             found.append(tangent.T @ whole[0] @ tangent)
         return np.array(found)
 

@@ -53,6 +53,10 @@ class Logit:
 
 @dataclass(frozen=True)
 class Log:
+    """Rows count as if their variance were `mean + dispersion * mean^2`."""
+
+    dispersion: float = 0.0
+
     def forward(self, mean: Array) -> Array:
         return np.log(mean)
 
@@ -64,8 +68,10 @@ class Log:
         return mean, mean[None]
 
     def loss(self, eta: Array, y: Array) -> tuple[Array, Array, Array]:
-        mean = np.exp(eta)
-        return (mean - y * eta)[0], y - mean, mean[None]
+        mean, extra = np.exp(eta), self.dispersion
+        spent = (y + 1 / extra) * np.log1p(extra * mean) if extra else mean
+        share = 1 / (1 + extra * mean)
+        return (spent - y * eta)[0], (y - mean) * share, (mean * share)[None]
 
 
 @dataclass(frozen=True)

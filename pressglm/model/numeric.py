@@ -1,26 +1,26 @@
 """What all families for a numeric response share. A subclass only states its distribution.
 
-A state's parameters are relative to the response's own mean and sd, so its units don't matter. The
-first is the state's location. Its prior leans low for one state and high for another, which keeps
-the states apart when the signal is weak.
+A state's parameters are relative to the family's mean and sd, so the response's units don't matter.
+The first is the state's location. Its prior leans low for one state and high for another, which
+keeps the states apart when the signal is weak.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import special
 
 from pressglm.arrays import Array, mixed
-from pressglm.model.family import Family
-from pressglm.model.rows import Rows, Source
+from pressglm.model.family import Family, Linear
+from pressglm.model.rows import Rows, Source, Sums
 
 State: TypeAlias = list[Array]
 
-_LOCATION_SD = 2.0
+_LOCATION_SD, _PINNED = 2.0, 1e12
 _SDS = np.linspace(-4, 4, 21)
 
 
@@ -32,7 +32,9 @@ class NumericFamily(Family):
     `state`: a list with one array for each of the `n_params` parameters, which broadcasts against
     `y`. The first parameter is the location, and `expected(state)` turns it into the mean.
 
-    `mean` and `sd` are the response's. Without `has_prior`, the states get no prior.
+    `mean` and `sd` are the response's, at an offset of zero. With a `linear` part, the mean is the
+    GLM's at the mean of the columns. Without `has_prior`, the states get no prior. A lone state's
+    second parameter can be `held` at a value.
     """
 
     discrete: ClassVar[bool] = False  # Whether the values are whole numbers.
@@ -41,6 +43,8 @@ class NumericFamily(Family):
     mean: float
     sd: float
     has_prior: bool
+    linear: Linear | None = field(default=None, kw_only=True)
+    held: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def check(cls, y: Array, response: str) -> None:
@@ -123,9 +127,14 @@ class NumericFamily(Family):
         return np.stack(self.score(self.state(phi, rows.offset), rows.y), axis=2)
 
     def curvature_sum(self, phi: Array, rows: Rows, mass: Array) -> Array:
-        score, second = self.scores(phi, rows), self.curvature(self.state(phi, rows.offset), rows.y)
-        sums = np.array([[(entry * mass).sum(axis=2) for entry in row] for row in second])
-        return (score * mass[:, :, None]) @ score.swapaxes(2, 3) + sums.transpose(2, 3, 0, 1)
+        return np.einsum("mjden,mjn->mjde", self.bends(phi, rows, self.scores(phi, rows)), mass)
+
+    def bends(self, phi: Array, rows: Rows, scores: Array) -> Array:
+        total = scores[:, :, :, None] * scores[:, :, None]
+        for a, row in enumerate(self.curvature(self.state(phi, rows.offset), rows.y)):
+            for b, entry in enumerate(row):
+                total[:, :, a, b] += entry
+        return total
 
     def nodes(self, phi: Array, offset: Array | None = None) -> tuple[Array, Array]:
         if offset is not None:
@@ -164,14 +173,29 @@ class NumericFamily(Family):
         return np.round(high) + 0.0 if self.discrete else high
 
     def prior(self, phi: Array) -> tuple[Array, Array, Array]:
-        m, states, d = phi.shape
-        if not self.has_prior:
-            return np.zeros(m), np.zeros_like(phi), np.zeros((m, states, d, d))
-        gap, each = phi.copy(), np.arange(m)
-        gap[each, phi[..., 0].argmin(axis=1), 0] += 1
-        gap[each, states - 1 - phi[:, ::-1, 0].argmax(axis=1), 0] -= 1
-        value, gradient, bend = self.parameter_prior(gap)
-        return value.sum(axis=(1, 2)), gradient, bend[..., None] * np.eye(d)
+        parts = self.priors(phi) if self.has_prior else np.zeros((3, *phi.shape))
+        if self.linear and not self.linear.first:
+            # A formula without an intercept pins one state's location.
+            own = np.arange(len(phi)), abs(phi[..., 0]).argmin(axis=1), 0
+            parts[(slice(None), *own)] += _pinned(phi[own])
+        if self.held is not None:
+            parts[..., 1] += _pinned(phi[..., 1] - self.held)
+        return parts[0].sum(axis=(1, 2)), parts[1], parts[2][..., None] * np.eye(phi.shape[2])
+
+    def priors(self, phi: Array) -> Array:
+        """`parameter_prior` about each state's own centre, as one array."""
+        (m, states, _), gap = phi.shape, phi.copy()
+        gap[np.arange(m), phi[..., 0].argmin(axis=1), 0] += 1
+        gap[np.arange(m), states - 1 - phi[:, ::-1, 0].argmax(axis=1), 0] -= 1
+        parts = np.array(self.parameter_prior(gap))
+        if self.linear and states == 1:
+            # This is the GLM. Its evidence keeps the prior's height, to compare with more states.
+            flat = slice(2 if self.shift_invariant else 1)
+            parts[0, ..., flat], parts[1:, ..., flat] = (
+                self.parameter_prior(0 * gap)[0][..., flat],
+                0,
+            )
+        return parts
 
     def parameter_prior(self, gap: Array) -> tuple[Array, Array, Array]:
         """Minus each parameter's log prior, with two derivatives, all (M, J, d): Gaussian, sd 2."""
@@ -181,13 +205,41 @@ class NumericFamily(Family):
     def with_prior(self) -> Self:
         return replace(self, has_prior=True)
 
+    def centred(self, rows: Source) -> Self:
+        """The family about the rows' mean and sd, once their offsets are taken out."""
+
+        def sums(block: Rows) -> Sums:
+            offset = 0 * block.weight if block.offset is None else block.offset
+            if self.link == "log":
+                return block.y @ block.weight, np.exp(offset) @ block.weight
+            rest = (block.y - self.mean - offset) / self.sd
+            return rest @ block.weight, rest**2 @ block.weight
+
+        first, second = (float(total / rows.nobs) for total in rows.total(sums))
+        if self.link == "log":
+            return replace(self, mean=first / second, sd=self.sd / self.mean * first / second)
+        spread = np.sqrt(max(second - first**2, 1e-12 * second)) or 1.0
+        return replace(self, mean=self.mean + self.sd * first, sd=self.sd * spread)
+
+    def recentred(self, phi: Array, size: float, spent: float) -> Self:
+        """The family about one state (d,), whose mean took `spent` of `size` degrees of freedom."""
+        return replace(self, mean=self.origin + float(self.expected(list(phi))))
+
+    def widened(self, phi: Array, size: float, spent: float) -> Array:
+        """States for new rows, which lie further from a fitted mean than its own rows do."""
+        if not (self.has_scale and self.has_prior and self.linear and not self.linear.absorbed):
+            return phi
+        return phi + np.eye(2)[1] * np.log((size + spent) / max(size - spent, 1)) / 2
+
     def null_loglik(self, rows: Source) -> float:
         from scipy.optimize import minimize
 
+        own = self.centred(rows) if self.has_scale or self.link == "log" else self
+
         def loss(phi: Array) -> tuple[Array, ...]:
             def sums(block: Rows) -> tuple[Array, Array]:
-                share, state = block.weight / -rows.nobs, self.state(phi, block.offset)
-                both = self.log_density(state, block.y), np.array(self.score(state, block.y))
+                share, state = block.weight / -rows.nobs, own.state(phi, block.offset)
+                both = own.log_density(state, block.y), np.array(own.score(state, block.y))
                 return both[0] @ share, both[1] @ share
 
             return rows.total(sums)
@@ -220,3 +272,8 @@ class NumericFamily(Family):
         chosen = (rng.random(len(source)) > weights.cumsum(axis=0)[:-1, source]).sum(axis=0)
         each = (np.broadcast_to(values, weights.shape) for values in self.state(phi, rows.offset))
         return source, self.draw([v[chosen, source] for v in each], rng), np.ones(len(source))
+
+
+def _pinned(gap: Array) -> Array:
+    """A prior that allows no gap, with its two derivatives."""
+    return _PINNED * np.array([gap**2 / 2, gap, np.ones_like(gap)])

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from pressglm.arrays import Array, diagonal
+from pressglm.model.information import information
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Source, Sums
 
@@ -61,7 +62,7 @@ class Objective:
         return replace(self, rows=some)._information(theta) * (self.rows.nobs / some.nobs)
 
     def _information(self, theta: Array) -> Array:
-        return self.rows.total(partial(self.mixture.information, theta))[0]
+        return self.rows.total(partial(information, self.mixture, theta))[0]
 
     def penalized(self, theta: Array, penalty: Array, order: int) -> Sums:
         """The objective and its derivatives up to `order`."""
@@ -77,12 +78,12 @@ class Objective:
     def prior_information(self, theta: Array, penalty: Array) -> Array:
         """What both priors add to `information`."""
         mixture, total = self.mixture, np.zeros((*theta.shape, self.mixture.n_params))
-        diagonal(total)[:] = penalty
+        diagonal(total)[:] = penalty + mixture.linear_penalty
         mixture.add_to_states(total, mixture.family.prior_information(mixture.phi(theta)))
         return total
 
     def _add_priors(self, sums: Sums, theta: Array, penalty: Array) -> Sums:
-        mixture = self.mixture
+        mixture, penalty = self.mixture, penalty + self.mixture.linear_penalty
         value, gradient, hessian = mixture.family.prior(mixture.phi(theta))
         pull = penalty * theta
         sums[0][:] += value + np.einsum("mi,mi->m", pull, theta) / 2

@@ -154,9 +154,9 @@ class Rows(Source):
     keeps_products: bool = False
 
     @classmethod
-    def of(cls, x: Matrix) -> Rows:
+    def of(cls, x: Matrix, offset: Array | None = None) -> Rows:
         """Rows to predict."""
-        return cls(x=x, weight=np.ones(len(x)))
+        return cls(x=x, weight=np.ones(len(x)), offset=offset)
 
     @property
     def shape(self) -> tuple[int, int]:

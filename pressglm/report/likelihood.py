@@ -21,13 +21,21 @@ def facts(
     spec: Specification, fit: Fit, criteria: dict[str, float], covariance: Covariance
 ) -> Facts:
     """How J and the penalty were chosen, convergence, the likelihood, and the kind of errors."""
-    search, found = fit.search, Facts()
+    search, found, family = fit.search, Facts(), fit.mixture.family
     if search.most_states is not None:
         tried = f"{fit.mixture.family.fewest_states} to {search.most_states}"
         why = f"the fewest that the marginal likelihood supports, of {tried}"
         if search.most_states == fit.mixture.family.fewest_states:
             why = "the fewest that the outcome needs; more were not tried"
         found.append(("States", f"J = {fit.mixture.n_states} was chosen, as {why}"))
+    if family.linear and search.most_states not in (None, 1):
+        enough = "is enough: further states do not raise the marginal likelihood"
+        missed = "is not enough: the states describe what it misses"
+        found.append(("GLM", f"the GLM {enough if fit.mixture.n_states == 1 else missed}"))
+    elif not (family.classes or family.linear):
+        found.append(
+            ("GLM", "the model has no linear part, so it can't follow a straight line far")
+        )
     if spec.options.kernel:
         found.append(("Estimator", "kernel: each state's outcome is the weighted mean of its rows"))
     converged = "yes" if fit.converged else "NO"
@@ -60,7 +68,7 @@ def training(spec: Specification, fit: Fit, llnull: float) -> Facts:
     ]
 
 
-def overall(name: str, test: Array | None, alpha: float) -> tuple[Facts, list[str]]:
+def overall(name: str, test: Array | None, n_states: int, alpha: float) -> tuple[Facts, list[str]]:
     """Whether the predictors say anything at all: a fact, and an alert if they don't."""
     if test is None or np.isnan(test[2]):
         return [], []
@@ -70,10 +78,11 @@ def overall(name: str, test: Array | None, alpha: float) -> tuple[Facts, list[st
         figures = f"p < {SETTLED:g}"
     if test[2] < alpha:
         return [("Overall", f"the predictors are related to {name} ({figures})")], []
-    alert = (
-        f"No evidence that the predictors, taken together, say anything about {name}. The states "
-        "may reflect the prior alone, so do not read them as groups in the data."
-    )
+    alert = f"No evidence that the predictors, taken together, say anything about {name}."
+    if n_states > 1:
+        alert += (
+            " The states may reflect the prior alone, so do not read them as groups in the data."
+        )
     return [("Overall", f"no signal was found ({figures})")], [alert]
 
 
@@ -90,6 +99,8 @@ def terms(names: list[str], importances: Array, tests: Array | None, notes: list
 
 def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -> list[str]:
     """How to read the coefficients, and what is wrong with the search or left to the prior."""
+    if fit.mixture.n_states == 1:
+        return []
     found = [reading_note(spec)]
     source = "Effects and tests of terms come from a fit of all terms by the default estimator."
     if splits:
@@ -118,6 +129,10 @@ def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -
 def _penalty(spec: Specification, fit: Fit) -> str:
     options, elastic = spec.options, fit.elastic
     on = f"on {'scaled' if options.standardize else 'unscaled'} coefficients"
+    if (part := fit.mixture.family.linear) and part.absorbed:
+        on += ", and a ridge on the linear part, as the rows are too few for a GLM"
+    if part and not fit.mixture.membership.size:
+        return "a ridge, as the rows are too few for a GLM" if part.absorbed else "none to speak of"
     if not fit.mixture.membership.size:
         return "none: one state has no coefficients"
     if elastic is not None:

@@ -7,12 +7,11 @@ from itertools import groupby
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pressglm.arrays import Array
 from pressglm.formula.census import FEWEST_SHARING, reportable
 from pressglm.inference.effects import Line
-from pressglm.inference.uncertainty import Estimates
+from pressglm.inference.uncertainty import Estimates, critical, two_sided
 from pressglm.model.family import Family
 from pressglm.report import numbers
 from pressglm.report.document import Table
@@ -23,7 +22,7 @@ Facts = list[tuple[str, str]]
 _MOST_CLASS_COLUMNS = 7
 
 
-def sample_facts(spec: Specification) -> Facts:
+def sample_facts(spec: Specification, family: Family) -> Facts:
     """The formula, the outcome and the rows."""
     census, response = spec.census, spec.response
     formula = " ".join(spec.formula.split())
@@ -32,9 +31,9 @@ def sample_facts(spec: Specification) -> Facts:
         facts.append(("Data", "simulated; no row is a real case"))
     if response.family is not None:
         about = f"mean {numbers.number(census.mean or 0)}, sd {numbers.number(census.sd or 0)}"
-        facts.append(
-            ("Response", f"{response.name}, {response.family.name.title()} in each state; {about}")
-        )
+        law = "negative binomial" if family.name == "negbin" else family.name.title()
+        why = ", as it varies more than Poisson counts do" * (family.name != response.family.name)
+        facts.append(("Response", f"{response.name}, {law} in each state{why}; {about}"))
     elif response.event is not None:
         events = census.class_counts[response.event]
         event, other = response.classes[response.event], response.classes[1 - response.event]
@@ -94,6 +93,8 @@ def states_table(
         "likeliest state. The observed outcome is that of the assigned rows, if there are "
         f"{FEWEST_SHARING} or more."
     )
+    if family.linear:
+        note += " A state's mean is that at the mean of the columns, and an offset of zero."
     return Table(
         "States",
         header,
@@ -135,10 +136,10 @@ def estimate_cells(estimates: Estimates, alpha: float) -> dict[str, list[str]]:
 
 
 def effects_table(
-    family: Family, name: str, lines: Sequence[Line], alpha: float, note: str
+    family: Family, spec: Specification, lines: Sequence[Line], alpha: float, note: str
 ) -> Table:
     """A GLM's table of effects on the link's scale, with a block for each of several classes."""
-    z, rows = -special.ndtri(alpha / 2), list[tuple[str, ...]]()
+    name, rows, df = spec.response.name, list[tuple[str, ...]](), lines[0].df
     several, has_errors = len(family.outputs) > 1, not all(np.isnan(line.se) for line in lines)
     for output, own in groupby(
         sorted(lines, key=lambda line: line.output), lambda line: line.output
@@ -149,16 +150,39 @@ def effects_table(
             label = (
                 line.variable if line.contrast == "slope" else f"{line.variable}: {line.contrast}"
             )
-            value, se = line.value, line.se
-            test = numbers.fixed(value / se), numbers.pvalue(2 * special.ndtr(-abs(value / se)))
-            ends = (numbers.precise(value + side * z * se, se) for side in (-1, 1))
-            cells = (numbers.number(se), *test, *ends) if has_errors else ()
-            rows.append((f"  {label}" if several else label, numbers.precise(value, se), *cells))
-    header = ("", "estimate", "std err", "z", "P>|z|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]")
-    scale = {"logit": "log odds", "log": "log mean", "identity": "mean"}[family.link]
+            cells = _tested_cells(line.value, line.se, line.df, alpha)
+            rows.append((f"  {label}" if several else label, *(cells if has_errors else cells[:1])))
+    header = "", "estimate", *_test_header(df, alpha)
+    counts = "log rate" if spec.design.offsets else "log mean"
+    scale = {"logit": "log odds", "log": counts, "identity": "mean"}[family.link]
     outcome = name if family.event is None else f"{name} = {family.classes[family.event]}"
     title = f"Average effects on the {scale} of {outcome}"
     return Table(title, header if has_errors else header[:2], tuple(rows), note=note)
+
+
+def linear_table(
+    names: Sequence[str], found: Estimates, n_states: int, df: float, alpha: float, note: str
+) -> Table:
+    """The linear part's coefficients, as a GLM prints them."""
+    header = "", "coef", *_test_header(df, alpha)
+    width = 2 if np.isnan(found.se).all() else len(header)
+    each = zip(names, found.value.tolist(), found.se.tolist(), strict=True)
+    rows = tuple((name, *_tested_cells(value, se, df, alpha))[:width] for name, value, se in each)
+    if n_states == 1:
+        return Table("Coefficients of the GLM", header[:width], rows, note=note)
+    note = f"These hold within a state. A term also moves rows between states. {note}".strip()
+    return Table("Coefficients of the linear part", header[:width], rows, note=note)
+
+
+def _test_header(df: float, alpha: float) -> tuple[str, ...]:
+    law = "t" if df < np.inf else "z"
+    return "std err", law, f"P>|{law}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
+
+
+def _tested_cells(value: float, se: float, df: float, alpha: float) -> tuple[str, ...]:
+    test = numbers.fixed(value / se), numbers.pvalue(two_sided(value / se, df))
+    ends = (numbers.precise(value + side * critical(alpha, df) * se, se) for side in (-1, 1))
+    return numbers.precise(value, se), numbers.number(se), *test, *ends
 
 
 def importance_cells(table: pd.DataFrame | Mapping[str, Array]) -> dict[str, list[str]]:

@@ -92,8 +92,9 @@ class Results:
 
     @property
     def family(self) -> str | None:
-        """The distribution of a numeric response; None for classes."""
-        return None if self.classes else self._model.family.name
+        """The name of the `family` that you passed; None for classes."""
+        numeric = self._model.spec.options.numeric
+        return None if numeric is None else numeric.name
 
     @property
     def classes(self) -> list[Level]:

@@ -1,4 +1,4 @@
-"""The coefficients of state membership: design columns by states, in the user's units."""
+"""The coefficients in the user's units: design columns by states, and a linear part's."""
 
 from __future__ import annotations
 
@@ -25,16 +25,30 @@ def quantity(model: Model, columns: Array | None = None) -> Quantity:
     # Each bootstrap refit has zeros of its own.
     zeros = elastic.zeros if elastic and isinstance(model.inference, Optimum) else None
     some = to_user if columns is None else to_user[columns]
-    return quantities.coefficients(model.fit.mixture, some, zeros)
+    mixture = model.fit.mixture
+    own = quantities.coefficients(mixture, some, zeros)
+    if not mixture.family.linear:
+        return own
+    return quantities.joined(
+        own, quantities.linear_coefficients(mixture, some, model.inference.sizes)
+    )
+
+
+def parts(model: Model) -> list[str]:
+    """The columns of `params`."""
+    return [*model.states, "linear"] if model.family.linear else model.states
 
 
 def labels(model: Model) -> list[str]:
-    return [f"{state}:{name}" for state in model.states for name in model.spec.design.column_names]
+    return [f"{state}:{name}" for state in parts(model) for name in model.spec.design.column_names]
 
 
 def params(model: Model) -> pd.DataFrame:
-    """The coefficients of state membership. Each row sums to zero."""
-    return _by_state(model, (model.spec.design.to_user @ model.fit.coef.T).T)
+    """The coefficients of state membership, which sum to zero in a row, then any `linear`."""
+    values = (model.spec.design.to_user @ model.fit.coef.T).T
+    if model.family.linear:
+        values = quantity(model).values(model.fit.theta[None])
+    return _by_state(model, values)
 
 
 def bse(model: Model) -> pd.DataFrame:
@@ -43,7 +57,7 @@ def bse(model: Model) -> pd.DataFrame:
 
 
 def tvalues(model: Model) -> pd.DataFrame:
-    """z: `params / bse`."""
+    """`params / bse`."""
     return params(model) / bse(model)
 
 
@@ -80,8 +94,8 @@ def tidy(model: Model, alpha: float = 0.05) -> pd.DataFrame:
     names = list(model.spec.design.column_names)
     return pd.DataFrame(
         {
-            "state": np.repeat(model.states, len(names)),
-            "term": names * len(model.states),
+            "state": np.repeat(parts(model), len(names)),
+            "term": names * len(parts(model)),
             "estimate": found.value,
             "std_error": found.se,
             "statistic": np.where(np.isnan(found.pvalue), np.nan, found.value / found.se),
@@ -109,4 +123,4 @@ def _estimates(model: Model, alpha: float) -> Estimates:
 
 def _by_state(model: Model, values: Array) -> pd.DataFrame:
     names = list(model.spec.design.column_names)
-    return pd.DataFrame(np.reshape(values, (-1, len(names))).T, names, model.states)
+    return pd.DataFrame(np.reshape(values, (-1, len(names))).T, names, parts(model))

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pressglm import limits
 from pressglm.errors import PressError, check_choice, suggest
 from pressglm.fitting.options import check_alpha, is_number
 from pressglm.inference import effects as measure
 from pressglm.inference.population import Population, comparisons, grid
-from pressglm.inference.uncertainty import on_link
+from pressglm.inference.uncertainty import critical, on_link, two_sided
 from pressglm.results.fitted import Model
 from pressglm.results.subgroups import Subgroups, cohort_of, unshrunk_for
 
@@ -39,7 +38,8 @@ def effects(
 ) -> pd.DataFrame:
     """The average effect of each original variable on the outcome, free of the fit's shrinkage.
 
-    A numeric variable gets its mean slope, and any other each level against the reference.
+    A numeric variable gets its mean slope, and any other each level against the reference. With
+    an offset, effects are on the rate, and each row counts by its exposure.
 
     Parameters
     ----------
@@ -64,7 +64,7 @@ def effects(
     if kind == "odds":
         model.need_classes("kind='odds'", "Use kind='ratio'.")
     cohort, family, by = cohort_of(model, data), model.family, as_names(by)
-    rows, groups = Population.of(model.spec.design, cohort), Subgroups.of(cohort, by)
+    rows, groups = Population.of(model.spec.design, cohort, family.link), Subgroups.of(cohort, by)
     names, steps = _checked(as_names(variables) or list(rows.data), rows), _steps(step, rows)
     settings, shown = _settings(at, rows, groups), measure.outputs(family, kind)
     records = []
@@ -76,13 +76,14 @@ def effects(
             each = [_set(part, setting) for part in groups.split(rows, numbers)]
             found = [measure.effect(reader, comparison, part, kind) for part in each]
             joint = measure.covariance(reader, found)
-            errors, equal = measure.errors(joint), measure.equality_pvalues(found, joint)
+            errors, equal = measure.errors(joint), measure.equality_pvalues(found, joint, reader.df)
             for (g, labels), (k, output) in product(enumerate(groups.labels), enumerate(shown)):
                 record = {"variable": name, "contrast": comparison.label(kind != "difference")}
                 record |= {_unused(key): value for key, value in (labels | setting).items()}
                 if len(family.outputs) > 1:
                     record["class"] = family.classes[output]
-                record |= _interval(found[g].value[k], errors[g, k], alpha, kind != "difference")
+                value, is_log = found[g].value[k], kind != "difference"
+                record |= _interval(value, errors[g, k], reader.df, alpha, is_log)
                 records.append(((g, s), record | ({"p_interaction": equal[k]} if by else {})))
     records.sort(key=lambda pair: pair[0])
     columns = None if records else ["variable", "contrast", *_COLUMNS]
@@ -107,9 +108,12 @@ def curves(
 ) -> Curves:
     """The unshrunk mean outcome when all rows get each value of a variable."""
     check_alpha(alpha)
-    cohort, family, z = cohort_of(model, data), model.family, -special.ndtri(alpha / 2)
+    cohort, family = cohort_of(model, data), model.family
     some = cohort.thinned(_MOST_DRAWN)
-    rows, groups = Population.of(model.spec.design, some), Subgroups.of(some, as_names(by))
+    rows, groups = (
+        Population.of(model.spec.design, some, family.link),
+        Subgroups.of(some, as_names(by)),
+    )
     values, joined = grid(rows, _checked([variable], rows)[0])
     settings, (reader, numbers) = (
         _settings(at, rows, groups),
@@ -129,7 +133,7 @@ def curves(
         fixed = _set(part, setting)
         found = [measure.level(reader, fixed.at(variable, value)) for value in values]
         mean = np.array([each.value for each in found]) + family.origin
-        reach = z * measure.errors(measure.covariance(reader, found))
+        reach = critical(alpha, reader.df) * measure.errors(measure.covariance(reader, found))
         low, high = on_link(family.link, mean, reach)
         about = [f"{name} = {value}" for name, value in (labels | setting).items()]
         for k, output in enumerate(model.output_labels):
@@ -197,8 +201,8 @@ def _unused(name: str) -> str:
     )
 
 
-def _interval(value: float, se: float, alpha: float, is_log: bool) -> dict[str, float]:
-    pvalue, reach = 2 * special.ndtr(-abs(value / se)), -special.ndtri(alpha / 2) * se
+def _interval(value: float, se: float, df: float, alpha: float, is_log: bool) -> dict[str, float]:
+    pvalue, reach = two_sided(value / se, df), critical(alpha, df) * se
     ends = np.array([value, value - reach, value + reach])
     with np.errstate(over="ignore", invalid="ignore"):
         estimate, low, high = np.exp(ends) if is_log else ends

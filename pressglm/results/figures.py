@@ -35,7 +35,8 @@ def plot_simplex(model: Model, data: object = None, ax: Axes | None = None) -> A
     Three states make a triangle and more a polygon; two give a histogram.
     """
     weights = _complete_weights(model, data)
-    predicted = weights.to_numpy() @ model.fit.means[:, model.family.outputs]
+    predicted = model.predictor.means(model.or_sample(data))[0][model.family.outputs].T
+    predicted = predicted[~np.isnan(predicted[:, 0])]
     outcome = model.output_labels
     if len(outcome) == 1:
         shade = pd.Series(predicted[:, 0], name=outcome[0])
@@ -63,7 +64,11 @@ def plot_states(model: Model, alpha: float = 0.05, ax: Axes | None = None) -> Ax
     overall = (
         np.divide(census.class_counts, census.nobs)[outputs]
         if census.class_counts
-        else [census.mean]
+        else [
+            table["estimate"].xs("size", level=1) @ value.iloc[:, 0]
+            if model.spec.design.offsets
+            else census.mean
+        ]
     )
     rows = wide["estimate"].filter(regex="^(size|assigned|observed)")
     return states.outcomes(ax, (value, low, high), rows, np.array(overall))

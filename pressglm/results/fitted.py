@@ -54,6 +54,8 @@ class Fitted(Generic[Kind]):
 
     @property
     def output_labels(self) -> list[str]:
+        if self.spec.design.offsets and self.family.link == "log":
+            return [f"rate of {self.spec.response.name}"]
         return self.family.output_labels(self.spec.response.name)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp, xlogy
+from scipy import special
 
 from pressglm.arrays import Array
 from pressglm.distributed import is_partitioned, predict_partitions
@@ -19,6 +19,7 @@ from pressglm.errors import PressError, check_choice
 from pressglm.formula.columns import Table, clean
 from pressglm.formula.selection import aligned
 from pressglm.inference import quantities
+from pressglm.inference.uncertainty import critical
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows
 from pressglm.results.fitted import Model
@@ -69,9 +70,26 @@ class Prediction:
         columns = names if k == 1 else pd.MultiIndex.from_product([names, list(family.classes)])
         table = pd.DataFrame(values.T, index, columns)
         if not family.classes:
-            bounds = quantiles(model, [alpha / 2, 1 - alpha / 2], self._data).to_numpy()
-            table[["obs_ci_lower", "obs_ci_upper"]] = bounds
+            table[["obs_ci_lower", "obs_ci_upper"]] = self._observations(table, alpha)
         return table
+
+    def _observations(self, means: pd.DataFrame, alpha: float) -> Array:
+        """Quantiles of the fitted mixture, moved out by the errors of its spread and its mean.
+
+        For least squares, this is the exact interval.
+        """
+        model, mean = self._model, means["mean"].to_numpy()[:, None]
+        df = model.inference.df
+        reach, size = critical(alpha, df), model.spec.census.nobs
+        tail = max(special.ndtr(-reach), 1e-15)
+        halves = _quantiles(model, model.fit.theta, np.array([tail, 1 - tail]), self._data) - mean
+        error = np.nan_to_num(means["mean_se"].to_numpy())[:, None] * reach
+        if model.family.linear and not model.family.linear.absorbed and df < np.inf:
+            halves *= np.sqrt(size / df)
+        bounds: Array = mean + np.copysign(np.hypot(halves.to_numpy(), error), halves.to_numpy())
+        if _numeric(model, "A prediction interval").discrete:
+            bounds = bounds.round()
+        return np.maximum(bounds, 0) if model.family.link == "log" else bounds
 
     @documented
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -92,12 +110,18 @@ def quantiles(model: Model, levels: Sequence[float], data: object = None) -> pd.
     levels
         Numbers between 0 and 1. Each gets a column.
     """
-    family, wanted = _numeric(model, "quantiles()"), np.ravel(levels)
+    wanted = np.ravel(levels)
     if wanted.dtype.kind != "f" or not len(wanted) or not ((wanted > 0) & (wanted < 1)).all():
         raise PressError(f"levels must be numbers between 0 and 1, not {levels!r}.")
+    return _quantiles(model, model.fit.for_new_rows(model.spec.census.nobs), wanted, data)
+
+
+def _quantiles(model: Model, theta: Array, wanted: Array, data: object) -> pd.DataFrame:
+    family, mixture = _numeric(model, "quantiles()"), model.fit.mixture
 
     def each(block: Rows) -> Array:
-        state, weights = family.state(model.fit.phi, block.offset), model.predictor.weights(block)
+        state = family.state(mixture.phi(theta), mixture.shifted(theta, block).offset)
+        weights = model.predictor.weights(block)
         return np.array([family.quantile(state, weights, level) for level in wanted])
 
     values, index = model.predictor.by_row(model.or_sample(data), each, len(wanted))
@@ -113,13 +137,19 @@ def log_density(model: Model, data: object, y: ArrayLike) -> pd.Series[float]:
         The rows, and their responses: a column's name, or a value for each row.
     """
     family, table = _numeric(model, "log_density()"), Table(data)
-    weights, values = predict(model, table.frame, "states"), clean(aligned("y", y, table), "y")
+    values, mixture = clean(aligned("y", y, table), "y"), model.fit.mixture
     if not isinstance(values, np.ndarray):
         raise PressError("y must hold numbers, or name a column that does.")
     family.check(values[~np.isnan(values)], "y")
-    logs = family.log_density(family.state(model.fit.phi), values)
-    total = logsumexp(logs, axis=0, b=weights.to_numpy().T)
-    return pd.Series(total, weights.index, name="log_density")
+    theta = model.fit.for_new_rows(model.spec.census.nobs)
+
+    def each(block: Rows) -> Array:
+        state = family.state(mixture.phi(theta), mixture.shifted(theta, block).offset)
+        logs = family.log_density(state, block.y)
+        return np.asarray(special.logsumexp(logs, axis=0, b=model.predictor.weights(block)))
+
+    total, index = model.predictor.by_row(table.frame, each, 1, y=values.astype(float))
+    return pd.Series(total[0], index, name="log_density")
 
 
 def fittedvalues(model: Model) -> Any:
@@ -139,7 +169,8 @@ def resid_pearson(model: Model) -> Any:
     variance, family = fitted * (1 - fitted), model.family
     if isinstance(family, NumericFamily):
         weights = predict(model, kind="states").to_numpy().T
-        variance = family.variances(model.fit.phi, weights, model.sample.rows.offset)
+        offset = model.fit.mixture.shifted(model.fit.theta, model.sample.rows).offset
+        variance = family.variances(model.fit.phi, weights, offset)
     with np.errstate(invalid="ignore"):
         pearson = (observed - fitted) * np.sqrt(trials / variance)
     return model.predictor.labelled(pearson[family.outputs], index)
@@ -149,7 +180,11 @@ def resid_deviance(model: Model) -> pd.Series[float]:
     """The root of each row's deviance, with the response residual's sign for two classes."""
     model.need_classes("resid_deviance", "Use resid_pearson.")
     observed, fitted, trials, index = _observed(model)
-    deviance = 2 * trials * (xlogy(observed, observed) - xlogy(observed, fitted)).sum(axis=0)
+    deviance = (
+        2
+        * trials
+        * (special.xlogy(observed, observed) - special.xlogy(observed, fitted)).sum(axis=0)
+    )
     sign = 1.0 if model.family.event is None else np.sign(observed - fitted)[model.family.event]
     return pd.Series(sign * np.sqrt(np.maximum(deviance, 0)), index)
 

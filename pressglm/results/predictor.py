@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,12 +67,18 @@ class Predictor:
         return pd.DataFrame(values.T, index, list(self.mixture.family.classes), copy=False)
 
     def by_row(
-        self, data: object, function: Callable[[Rows], Array], width: int, cost: int = 0
+        self,
+        data: object,
+        function: Callable[[Rows], Array],
+        width: int,
+        cost: int = 0,
+        y: Array | None = None,
     ) -> tuple[Array, pd.Index[Any]]:
         """`function` of each row of `data`, (width, n), and the index. A row takes `cost` cells."""
         design = self.spec.design
         if isinstance(data, Sample):
             first, x = np.flatnonzero(np.diff(data.source, prepend=-1)), data.rows.x
+            offset = data.rows.offset
             index, places = data.table.frame.index[data.source[first]], np.arange(len(first))
 
             def chunk(cut: slice) -> Matrix:
@@ -81,7 +87,9 @@ class Predictor:
             table = Table(data)
             columns, complete = design.complete_rows(table)
             index, places = table.frame.index, np.flatnonzero(complete)
-            values = design.values(columns) if len(places) else []
+            values, offset = [], None
+            if len(places):
+                values, offset = design.values(columns), design.offset(columns)
 
             def chunk(cut: slice) -> Matrix:
                 return design.matrix([v[cut] for v in values], len(places[cut]))
@@ -92,5 +100,6 @@ class Predictor:
         step = max(1, CHUNK_CELLS // (len(design.kept) + self.mixture.n_states + cost))
         for cut in cuts(len(places), step):
             where = cut if len(places) == len(index) else places[cut]
-            out[:, where] = function(Rows.of(chunk(cut)))
+            block = Rows.of(chunk(cut), None if offset is None else offset[cut])
+            out[:, where] = function(block if y is None else replace(block, y=y[where]))
         return out, index

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pressglm.errors import PressError, check_choice, check_keywords, warn
+from pressglm.fitting.glm import with_dispersion
 from pressglm.fitting.options import Options, check_whole
 from pressglm.formula.sample import Request, caller_names
 from pressglm.formula.update import updated
@@ -54,7 +55,7 @@ def validate(
     n_jobs: int | None = None,
     progress: bool | str | None = None,
 ) -> Validation:
-    """Log-loss, Brier score, AUC and calibration slope on new rows, beside logistic regression.
+    """How well the model predicts new rows, beside the GLM on the same terms.
 
     J and the penalty are chosen afresh each time, and clusters stay together.
 
@@ -71,9 +72,10 @@ def validate(
     check_whole("folds", folds, 2)
     check_whole("repeats", repeats, 1)
     check_whole("draws", draws, 1)
-    specs = model.spec, logistic_spec(model, prior_scale="auto", l1=None, l2=None)
+    specs = model.spec, glm_spec(model, prior_scale="auto", l1=None, l2=None)
     rows = model.sample.rows
     entries = [(pose(spec, rows), replace(spec.options, progress=False)) for spec in specs]
+    entries[1] = with_dispersion(entries[1][0]), entries[1][1]
     contest = Contest(entries, model.spec.options.running(seed, n_jobs, progress))
     if method == "cv":
         how = f"Cross-validation on {f'{repeats} x ' if repeats > 1 else ''}{folds} folds"
@@ -81,17 +83,21 @@ def validate(
     else:
         how = f"Optimism correction on {draws} resamples"
         outcome = contest.optimism_corrected(draws)
-    return Validation(how, outcome, rows, model.spec.response)
+    return Validation(how, outcome, rows, model.spec.response, entries[1][0].family.name)
 
 
-def logistic_spec(model: Model, **changes: Any) -> Specification:
-    """Logistic regression on the same terms: one state for each class."""
-    instead = "Use log_density() on held-out rows."
-    model.need_classes("A comparison with logistic regression", instead)
+def glm_spec(model: Model, **changes: Any) -> Specification:
+    """The GLM on the same terms: one state for each class, or one with a linear part."""
     spec, k = model.spec, len(model.family.classes)
     changes |= {"hidden": None, "entropy_penalty": 0.0, "df_penalty": 0.0, "progress": False}
-    options = replace(spec.options, J=k, state_probs=np.eye(k), **changes)
-    return replace(spec, formula=f"logistic: {spec.formula}", options=options)
+    if k:
+        changes |= {"J": k, "state_probs": np.eye(k)}
+    else:
+        changes |= {"J": 1, "linear": True} | (
+            {} if spec.options.unpenalized else {"l1": None, "l2": None}
+        )
+    formula = f"{'logistic' if k else 'glm'}: {spec.formula}"
+    return replace(spec, formula=formula, options=replace(spec.options, **changes))
 
 
 def bootstrap(model: Fitted[Optimum], draws: int, run: Options) -> Fitted[Bootstrap]:

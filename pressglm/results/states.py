@@ -95,6 +95,9 @@ def smoother(model: Model) -> Smoother:
 def importance(model: Model) -> pd.DataFrame:
     """The terms, ranked by eq. 24 on standardized columns, or for a network by permutation.
 
+    With a linear part, `importance` is the root of twice the loss in mean log-likelihood when the
+    term is held at its mean in both parts.
+
     Eq. 24 also rewards telling apart two states of equal risk. `risk_importance` does not: it is
     the mean absolute change in the prediction when the term is held at its mean.
     """

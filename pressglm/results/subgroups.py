@@ -155,14 +155,15 @@ def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis
     elif spec.census.n_clusters and (spec.cluster or "") not in study.table:
         return None
     else:
-        values = Population.of(spec.design, study).values
+        values = Population.of(spec.design, study, model.family.link).values
         x, cluster = (
             spec.design.matrix(values, len(study.source)),
             spec.cluster if spec.census.n_clusters else None,
         )
         clusters = read_clusters(cluster, study.table, study.source)
-        rows = Rows(x=x, y=np.asarray(study.y), weight=study.weight, cluster=clusters)
-    problem = pose(spec, rows)
+        y, offset = np.asarray(study.y), study.offset(spec.design)
+        rows = Rows(x=x, y=y, weight=study.weight, offset=offset, cluster=clusters)
+    problem = pose(spec, rows, model.family if model.family.linear or spec.design.offsets else None)
     fit = model.fit if isinstance(own, PointEstimates) else estimate(problem, spec.options)
     return Analysis(problem, fit, spec.options)
 

@@ -38,10 +38,10 @@ def of_optimum(
     """
     spec, fit, findings = model.spec, model.fit, model.inference.findings
     covariance, plan, name = findings.covariance, findings.plan, spec.response.name
-    opening, alerts = report.overall(name, findings.overall_test, alpha)
+    opening, alerts = report.overall(name, findings.overall_test, len(model.states), alpha)
     facts = report.facts(spec, fit, likelihood.criteria(model), covariance)
     tables, notes = _overview(model, facts, alpha, opening)
-    if len(model.states) > 1:
+    if fit.mixture.has_slopes:
         notes = report.notes(spec, fit, covariance, plan.splits) + notes
         listed, printed = _layout(model, terms)
         covariance = covariance if terms is None else findings.on_demand
@@ -70,13 +70,15 @@ def _effect_tables(model: Fitted[Optimum], terms: list[str] | None, alpha: float
     note = "A numeric variable's is per unit. effects() gives differences and ratios."
     if model.family.link == "identity":
         note = "A numeric variable's is per unit."
+    if model.family.linear and model.fit.is_penalized:
+        note += " These errors allow for unequal variances."
     if more := len(wanted) - len({line.variable for line in lines}):
         note += f" For {more:,} more variable{'s' if more > 1 else ''}, see effects()."
     if census.n_used > MOST_AVERAGED:
         note += (
             f" These are averaged over {MOST_AVERAGED:,} of the rows, which the errors allow for."
         )
-    return [sections.effects_table(model.family, model.spec.response.name, lines, alpha, note)]
+    return [sections.effects_table(model.family, model.spec, lines, alpha, note)]
 
 
 def _terms_table(model: Fitted[Optimum], listed: list[str], named: bool) -> Table:
@@ -160,7 +162,7 @@ def _overview(
 ) -> tuple[list[Table], list[str]]:
     """The facts and the states, which every summary has, and the notes on its data and states."""
     spec, sizes, outcomes = model.spec, model.inference.sizes, states.outcomes(model, alpha)
-    head = Table("", (), (*opening, *sections.sample_facts(spec), *facts), 2)
+    head = Table("", (), (*opening, *sections.sample_facts(spec, model.family), *facts), 2)
     notes = diagnostics.about_design(spec)
     notes += diagnostics.about_states(model.fit, sizes, spec.census.nobs)
     name, assigned = spec.response.name, model.inference.assigned
@@ -200,6 +202,14 @@ def _coefficient_tables(
     columns = np.arange(width) if shown is None else shown
     found = model.inference.estimates(coefficients.quantity(model, shown), alpha, quick)
     places = (width * np.arange(len(model.states))[:, None] + columns).ravel()
-    filled = cells(found, places) if cells else sections.estimate_cells(found, alpha)
+    own, shared = (found.part(cut) for cut in (slice(len(places)), slice(len(places), None)))
+    filled = cells(own, places) if cells else sections.estimate_cells(own, alpha)
     note = f"These are {len(columns):,} of the {width:,} columns in params." if terms else ""
-    return [sections.coefficient_table([design.column_names[k] for k in columns], filled, note)]
+    names, tables = [design.column_names[k] for k in columns], []
+    if model.family.linear:
+        tables.append(
+            sections.linear_table(names, shared, len(model.states), model.inference.df, alpha, note)
+        )
+    if len(model.states) > 1:
+        tables.append(sections.coefficient_table(names, filled, note))
+    return tables

@@ -20,7 +20,7 @@ from pressglm.inference.optimum import Optimum
 from pressglm.results import coefficients, likelihood
 from pressglm.results.effects import as_names
 from pressglm.results.fitted import Fitted, analysis_of, fit_rows, without_rows
-from pressglm.results.refitting import logistic_spec
+from pressglm.results.refitting import glm_spec
 
 
 def t_test(model: Fitted[Optimum], hypothesis: Any) -> Any:
@@ -118,20 +118,23 @@ def anova(
     Parameters
     ----------
     other
-        Another fit to the same rows, or "logistic" for logistic regression on this one's terms.
+        Another fit to the same rows, or "glm" for the GLM on this one's terms. For classes, that
+        is also called "logistic".
     draws
         The size of the parametric bootstrap that is used where no chi-square holds.
     """
     check_whole("draws", draws, 1)
     run, second = model.spec.options.running(seed, n_jobs, progress), getattr(other, "_model", None)
     if isinstance(other, str):
-        check_choice("other", other, ("logistic",))
+        check_choice("other", other, ("glm", "logistic") if model.family.classes else ("glm",))
         with warnings.catch_warnings(action="ignore", category=PressWarning):
-            second = fit_rows(logistic_spec(model), model.sample.rows, model.sample)
+            second = fit_rows(glm_spec(model), model.sample.rows, model.sample)
     if second is None or not isinstance(second.inference, Optimum) or second.spec.options.hidden:
-        raise PressError(f"anova() takes a press() fit or 'logistic', not {type(other).__name__}.")
+        raise PressError(f"anova() takes a press() fit or 'glm', not {type(other).__name__}.")
     nested.check_same_rows(model.sample, second.sample)
-    for pair in ((second, model), (model, second)):
+    # Poisson states are nested in negative binomial ones.
+    swap = model.family.linear and model.family.n_params < second.family.n_params
+    for pair in ((second, model), (model, second))[:: -1 if swap else 1]:
         small, large = (nested.Side(each.spec.design, analysis_of(each)) for each in pair)
         if nested.is_nested(small, large):
             first, last = (
@@ -148,8 +151,14 @@ def anova(
 
 def _wald(model: Fitted[Optimum], covariance: Covariance) -> wald.Coefficients:
     theta, labels = model.fit.theta, coefficients.labels(model)
-    jacobian = coefficients.quantity(model).jacobian(theta)
-    return wald.Coefficients(labels, jacobian, theta, covariance.matrix, len(model.states))
+    quantity, shape = (
+        coefficients.quantity(model),
+        (model.fit.mixture.n_states, len(model.spec.design.column_names)),
+    )
+    jacobian, base = quantity.jacobian(theta), quantity.values(0 * theta[None])[0]
+    return wald.Coefficients(
+        labels, jacobian, theta, covariance.matrix, *shape, base, covariance.df
+    )
 
 
 def _testable(model: Fitted[Optimum]) -> wald.Coefficients:

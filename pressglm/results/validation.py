@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pressglm.docstrings import documented
+from pressglm.errors import PressError
 from pressglm.formula.response import Response
 from pressglm.inference import metrics
 from pressglm.inference.validation import Outcome
@@ -21,32 +22,50 @@ from pressglm.report.summary import Summary
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MODELS = ("PRESS", "logistic")
+_PEERS = {
+    "gaussian": "least squares",
+    "poisson": "the Poisson GLM",
+    "negbin": "the negative binomial GLM",
+}
 _NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
-    """Out-of-sample performance of a model and of logistic regression, on the same resamples."""
+    """Out-of-sample performance of a model and of the GLM, on the same resamples."""
 
     method: str
     _outcome: Outcome
     _rows: Rows
     _response: Response
+    _law: str
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each model: `log_loss`, `brier`, `auc` and `calibration_slope`."""
-        return pd.DataFrame(self._outcome.measures.copy(), list(MODELS), list(metrics.NAMES))
+        """A row for each model: `log_loss`, `brier`, `auc` and `calibration_slope`.
+
+        A numeric response has `rmse` and `mae` in place of `brier` and `auc`.
+        """
+        names = metrics.NAMES if self._response.classes else metrics.NUMERIC_NAMES
+        return pd.DataFrame(self._outcome.measures.copy(), self._models, list(names))
+
+    @property
+    def _models(self) -> list[str]:
+        return ["PRESS", "logistic" if self._response.classes else "glm"]
+
+    @property
+    def _peer(self) -> str:
+        return "logistic regression" if self._response.classes else _PEERS.get(self._law, "the GLM")
 
     @property
     def verdict(self) -> str:
         """Whether PRESS predicts better, by over two standard errors and half a percent."""
         gain, se = self._outcome.gain, self._outcome.gain_se
-        finding = "PRESS adds nothing to logistic regression that these data can show"
+        finding = f"PRESS adds nothing to {self._peer} that these data can show"
         # Two all but equal models differ by a tiny amount with a tinier error, which means nothing.
-        if abs(gain) > max(2 * se, _NEGLIGIBLE * self._outcome.measures[1, 0]):
-            finding = f"PRESS predicts {'better' if gain > 0 else 'worse'} than logistic regression"
+        size = self._outcome.measures[1, 0] if self._response.classes else 1.0
+        if abs(gain) > max(2 * se, _NEGLIGIBLE * size):
+            finding = f"PRESS predicts {'better' if gain > 0 else 'worse'} than {self._peer}"
         change = f"{numbers.number(abs(gain))} {'lower' if gain > 0 else 'higher'}"
         return (
             f"{finding}: its held-out log-loss is {change} (standard error {numbers.number(se)})."
@@ -55,6 +74,8 @@ class Validation:
     def summary(self) -> Summary:
         """The table and the verdict, as a report."""
         note = "Logistic regression has the same terms, and a ridge penalty tuned in the same way."
+        if not self._response.classes:
+            note = f"The second row is {self._peer}. Log-loss is minus the mean log density."
         title = f"{self.method}, with all tuning repeated in each"
         return Summary("Validation", (frame_table(self.table, title, note),), (self.verdict,))
 
@@ -70,8 +91,10 @@ class Validation:
 
     def _curves(self) -> performance.Curves:
         probs, rows, response = self._outcome.held_out, self._rows, self._response
+        if not response.classes:
+            raise PressError("This plot is for classes, and the response is numeric. See table.")
         seen = ~np.isnan(probs[0, 0])
-        which = {name: (m, response.event) for m, name in enumerate(MODELS)}
+        which = {name: (m, response.event) for m, name in enumerate(self._models)}
         if response.event is None:
             which = {str(label): (0, k) for k, label in enumerate(response.classes)}
         return {

@@ -14,6 +14,7 @@ import numpy as np
 
 SCALAR = str | int | float | bool | None
 OR_NAN = object()  # A float that may be NaN, which JSON writes as null.
+OR_INF = object()  # The same for a positive float that may be infinite.
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,11 @@ class Record:
 
 def dump(kind: Any, value: Any) -> Any:
     """A value as plain data and arrays."""
-    if value is None or (kind is OR_NAN and np.isnan(value)):
+    if (
+        value is None
+        or (kind is OR_NAN and np.isnan(value))
+        or (kind is OR_INF and value == np.inf)
+    ):
         return None
     if isinstance(kind, Maybe):
         return dump(kind.kind, value)
@@ -82,6 +87,9 @@ def parse(kind: Any, plain: Any, where: str, lengths: dict[str | int, int]) -> A
                 return plain.astype(kind.dtype, copy=False)
     elif kind is OR_NAN and (plain is None or plain != plain):
         return np.nan
+    elif kind is OR_INF:
+        if plain is None or (type(plain) in (int, float) and plain > 0):
+            return np.inf if plain is None else float(plain)
     elif kind in (float, OR_NAN):
         if type(plain) in (int, float) and math.isfinite(plain):
             return float(plain)

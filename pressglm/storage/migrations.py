@@ -17,12 +17,23 @@ def _from_format_1(old: Plain) -> Plain:
     free = {"gaussian": 2, "poisson": 1, "fixed": 0}.get(family["kind"])
     free = len(family["shares"]) - 1 if free is None else free
 
+    law = None
+    if family["kind"] in ("gaussian", "poisson"):
+        plain = options["J"] == 1 or (options["l1"], options["l2"]) in (
+            (0, 0),
+            (0, None),
+            (None, 0),
+        )
+        law = {"name": family["kind"], "has_prior": not plain, "linear": None}
+        law |= {"mean": census["mean"], "sd": census["sd"]}
+    options["linear"], design["offsets"] = False, []
+
     def fit(saved: Plain) -> Plain:
         search, states = _without(saved["search"], "richer"), saved["states"]
         search["path"] = [{"name": name, "values": values} for name, values in search["path"]]
         membership, phi = np.split(saved["theta"], [len(saved["theta"]) - states * free])
         blocks = {"membership": membership, "states": phi.reshape(states, free), "search": search}
-        return _without(saved, "theta", "hidden") | blocks
+        return _without(saved, "theta", "hidden") | blocks | {"family": law, "linear": np.empty(0)}
 
     for factor in design["factors"]:
         factor["expression"] = {name: factor.pop(name) for name in ("name", "code", "columns")}
@@ -79,6 +90,8 @@ def _from_format_1(old: Plain) -> Plain:
             "overall_test": None,
             "effects": [],
         }
+        for name in ("covariance", "richer"):
+            findings[name] = findings[name] and findings[name] | {"df": None}
         if (table is None and options["state_probs"] == "kernel") or findings["covariance"][
             "selected"
         ] is not None:

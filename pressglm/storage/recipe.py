@@ -98,4 +98,5 @@ DESIGN = Record(
     shift=Numbers("columns"),
     to_user=Record(dict, data=Numbers("entries"), row=_ENTRIES, col=_ENTRIES),
     collinear=[str],
+    offsets=[Record(Factor, expression=EXPRESSION)],
 )

@@ -22,13 +22,32 @@ from pressglm.inference.effects import Line
 from pressglm.inference.findings import Findings, Plan, Richer
 from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.distributions import BY_NAME
+from pressglm.model.family import Linear
 from pressglm.model.mixture import Mixture
 from pressglm.model.network import Network
+from pressglm.model.numeric import NumericFamily
 from pressglm.specification import Specification, family_of
-from pressglm.storage.fields import OR_NAN, SCALAR, Maybe, Numbers, Record, dump, expect, parse
+from pressglm.storage.fields import (
+    OR_INF,
+    OR_NAN,
+    SCALAR,
+    Maybe,
+    Numbers,
+    Record,
+    dump,
+    expect,
+    parse,
+)
 from pressglm.storage.recipe import DESIGN, EXPRESSION, foreign
 
 Kept: TypeAlias = Findings | Posterior
+
+
+_FAMILY = Record(
+    lambda name, linear, **fields: BY_NAME[name](**fields, linear=linear),
+    name=str, mean=float, sd=float, has_prior=bool,
+    linear=Maybe(Record(Linear, first=int, precision=float, absorbed=float)),
+)  # fmt: skip
 
 
 def _fit(states: str) -> Record:
@@ -42,7 +61,16 @@ def _fit(states: str) -> Record:
     zeros, sizes = Numbers(states, "columns", dtype=bool), Numbers(states)
     return Record(
         dict,
-        {"membership": lambda fit: fit.theta[fit.mixture.membership.at], "states": lambda f: f.phi},
+        {
+            "membership": lambda fit: fit.theta[fit.mixture.membership.at],
+            "states": lambda f: f.phi,
+            "linear": lambda fit: fit.theta[fit.mixture.linear.at],
+            "family": lambda fit: (
+                fit.mixture.family if isinstance(fit.mixture.family, NumericFamily) else None
+            ),
+        },
+        family=Maybe(_FAMILY),
+        linear=Numbers(f"linear part of {states}"),
         membership=Numbers(f"membership of {states}"),
         states=Numbers(states, "state parameters"),
         precision=Numbers("columns"),
@@ -59,7 +87,7 @@ def _fit(states: str) -> Record:
 def _covariance(axis: str) -> Record:
     square, selected = Maybe(Numbers(axis, axis)), Maybe(Numbers(axis, dtype=int))
     return Record(
-        Covariance, edf=OR_NAN, failure=Maybe(str), selected=selected,
+        Covariance, edf=OR_NAN, df=OR_INF, failure=Maybe(str), selected=selected,
         matrix=square, wide_matrix=square, wide_shift=Maybe(Numbers(axis)),
     )  # fmt: skip
 
@@ -72,7 +100,7 @@ _OPTIONS = Record(
     },
     J=SCALAR, prior_scale=SCALAR, l1=SCALAR, l2=SCALAR, state_probs=str, standardize=bool,
     cov_type=str, seed=int, family=Maybe(str), hidden=Maybe([int]), entropy_penalty=float,
-    df_penalty=float,
+    df_penalty=float, linear=Maybe(bool),
 )  # fmt: skip
 _CENSUS = Record(
     lambda missing, **rest: Census(missing={m["name"]: m["rows"] for m in missing}, **rest),
@@ -99,7 +127,9 @@ _FINDINGS = Record(
     richer=Maybe(_covariance("richer covered")),
     term_tests=Maybe(Numbers("terms", 3, finite=False)),
     overall_test=Maybe(Numbers(3, finite=False)),
-    effects=[Record(Line, variable=str, contrast=str, output=int, value=OR_NAN, se=OR_NAN)],
+    effects=[
+        Record(Line, variable=str, contrast=str, output=int, value=OR_NAN, se=OR_NAN, df=OR_INF)
+    ],
 )
 _POSTERIOR = Record(
     dict,
@@ -119,6 +149,7 @@ _UNSHRUNK = Record(
     fit=_fit("unshrunk states"),
     params=Maybe(Numbers("unshrunk")),
     covariance=Maybe(Numbers("unshrunk", "unshrunk")),
+    df=OR_INF,
 )
 _RESPONSE = Record(
     dict,
@@ -213,20 +244,31 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
     return spec, fit, findings
 
 
-def _unshrunk(spec: Specification, fit: Any, params: Any, covariance: Any) -> Unshrunk:
+def _unshrunk(spec: Specification, fit: Any, params: Any, covariance: Any, df: float) -> Unshrunk:
     own = _built(spec, **fit)
     n, linear = len(own.theta), max(len(spec.response.classes) - 1, 1) * len(spec.design.kept)
+    linear *= not own.mixture.family.linear
     expect(
         covariance is None if params is None else len(params) in (n, n + linear),
         "The unshrunk params",
     )
-    return Unshrunk(own, params, covariance)
+    return Unshrunk(own, params, covariance, df=df)
 
 
-def _built(spec: Specification, membership: Any, states: Any, **fields: Any) -> Fit:
+def _built(
+    spec: Specification, family: Any, membership: Any, linear: Any, states: Any, **fields: Any
+) -> Fit:
+    expect(bool(family) == bool(spec.options.family), "The family and its states")
+    expect(
+        not family or (family.sd > 0 and (family.link != "log" or family.mean > 0)),
+        "The family's mean and sd",
+    )
     expect(0 < len(states) <= limits.STATES, "The states")
-    shape, hidden = (family_of(spec), len(states), len(spec.design.kept)), spec.options.hidden
+    shape, hidden = (
+        (family or family_of(spec), len(states), len(spec.design.kept)),
+        spec.options.hidden,
+    )
     mixture = Network(*shape, hidden) if hidden else Mixture(*shape)
-    sizes = mixture.membership.size, mixture.states.shape
-    expect((len(membership), states.shape) == sizes, "The parameters")
-    return Fit(mixture, np.concatenate([membership, states.ravel()]), **fields)
+    sizes = mixture.membership.size, mixture.linear.size, mixture.states.shape
+    expect((len(membership), len(linear), states.shape) == sizes, "The parameters")
+    return Fit(mixture, np.concatenate([membership, linear, states.ravel()]), **fields)

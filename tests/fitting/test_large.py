@@ -16,6 +16,7 @@ from truths import Cell, large_study
 from pressglm import PressError, limits, load, press, specification
 from pressglm.fitting import search, solver
 from pressglm.matrix import Matrix, Shifted
+from pressglm.model.information import information, information_times
 from pressglm.model.mixture import Mixture
 
 
@@ -125,8 +126,8 @@ def test_information_times_a_vector(d):
     res = press("k ~ x + arm", d, J=4)
     fit, block = res._model.fit, res._model.inference.findings.objective.rows.blocks[0]
     vectors = np.random.default_rng(0).normal(size=(3, len(fit.theta)))
-    expected = vectors @ fit.mixture.information(fit.theta[None], block)[0][0]
-    assert_allclose(fit.mixture.information_times(fit.theta, vectors, block)[0], expected)
+    expected = vectors @ information(fit.mixture, fit.theta[None], block)[0][0]
+    assert_allclose(information_times(fit.mixture, fit.theta, vectors, block)[0], expected)
 
 
 def test_named_terms_get_their_errors_without_the_hessian(d, monkeypatch):

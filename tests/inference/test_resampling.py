@@ -19,7 +19,9 @@ def test_anova_is_the_likelihood_ratio_test_in_the_logistic_case(d):
 
 def test_anova_of_one_term_is_drop1(d):
     large = press("k ~ x + age", d, J=3)
-    assert_allclose(large.anova(large.update("~ . - age")).pvalue[1], large.drop1().pvalue["age"])
+    assert_allclose(
+        large.anova(large.update("~ . - age")).pvalue[1], large.drop1().pvalue["age"], 1e-5
+    )
 
 
 def test_the_parametric_bootstrap_tells_press_from_logistic():

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from pressglm.model.categorical import Categorical
+from pressglm.model.information import information
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 
@@ -66,7 +67,7 @@ def test_one_row_by_hand():
     assert_allclose(value, np.log(2))
     assert_allclose(slope[0, 0], 0.15 * np.sqrt(2))
     assert_allclose(hessian[0, 0, 0], 0.0975 * 2)
-    assert_allclose(mixture.information(theta, block)[0][0, 0, 0], 0.0225 * 2)
+    assert_allclose(information(mixture, theta, block)[0][0, 0, 0], 0.0225 * 2)
 
 
 def test_batches_blocks_and_merged_rows_change_nothing():

@@ -13,6 +13,7 @@ from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
 from pressglm.model.distributions import Gaussian, Poisson
+from pressglm.model.information import information, information_times
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 
@@ -45,11 +46,11 @@ def test_an_offset_moves_every_state_of_its_own_row(family):
     for i in range(5):
         moved = theta.copy()
         mixture.phi(moved)[..., 0] += offset[i] / family.unit
-        expected += mixture.information(moved, rows.take([i]))[0][0]
+        expected += information(mixture, moved, rows.take([i]))[0][0]
     shifted = replace(rows, offset=offset)
-    assert_allclose(mixture.information(theta, shifted)[0][0], expected, atol=0.03)
+    assert_allclose(information(mixture, theta, shifted)[0][0], expected, atol=0.03)
     assert_allclose(
-        mixture.information_times(theta[0], np.eye(len(expected)), shifted)[0], expected, atol=0.03
+        information_times(mixture, theta[0], np.eye(len(expected)), shifted)[0], expected, atol=0.03
     )
 
 
@@ -64,7 +65,7 @@ def test_one_state_with_an_offset_is_the_poisson_glm(d):
     assert_allclose(fit.mixture.predict(fit.theta, rows)[0], glm.predict())
     assert_allclose([-fit.loss, family.null_loglik(rows)], glm.llf)
     assert_allclose(
-        fit.mixture.information(fit.theta[None], rows)[0] ** -0.5, [[glm.bse]], rtol=0.01
+        information(fit.mixture, fit.theta[None], rows)[0] ** -0.5, [[glm.bse]], rtol=0.01
     )
 
 
@@ -79,7 +80,7 @@ def test_information_is_near_the_integral(family):
         width * np.exp(mixture.posterior(theta[None], grid)[2][0]),
     )
     exact = (scores * mass) @ scores.T
-    found = mixture.information(theta[None], rows_of((np.ones((1, 1))), np.zeros(1), np.ones(1)))[
+    found = information(mixture, theta[None], rows_of((np.ones((1, 1))), np.zeros(1), np.ones(1)))[
         0
     ][0]
     assert_allclose(mass.sum(), 1)
