@@ -53,6 +53,7 @@ CELLS = [
     Cell("neither", 10_000, J="auto"),
     *(Cell(truth, 470, twist=family) for family in NUMERIC_STATES for truth in TRUTHS),
     *(Cell("press", n, twist=family) for family in NUMERIC_STATES for n in (200, 3000)),
+    *(Cell(t, 470, "auto", twist=family) for family in NUMERIC_STATES for t in TRUTHS[1:]),
     Cell("press", 470, twist="bayes"),
     Cell("press", 470, twist="bootstrap"),
     Treatment("trial, 15 noise covariates", 600, -1.6, -0.72, (0, 0), covariates=15),

@@ -58,7 +58,8 @@ def test_one_state_is_the_gamma_glm_with_unit_dispersion(waits):
     assert_allclose([ours.llf, ours.llnull], law.logpdf(waits.y).sum())
     row = ours.get_prediction(waits[:1]).summary_frame().iloc[0]
     assert_allclose(row[:4], theirs.get_prediction(waits[:1]).summary_frame().iloc[0], rtol=1e-3)
-    assert_allclose(row[4:], law.interval(0.95))
+    assert_allclose(ours.quantiles([0.025, 0.975], waits[:1]).iloc[0], law.interval(0.95))
+    assert row.obs_ci_upper > law.interval(0.95)[1]
 
 
 def test_fits_summarizes_and_tests_terms(waits):

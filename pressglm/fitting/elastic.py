@@ -77,7 +77,7 @@ class Net:
         """The loss and priors per observation, with derivatives in B' and phi, row by row."""
         mixture = self.objective.mixture
         theta, penalty = mixture.pack(point.coef, point.phi), mixture.spread(self.precision)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             sums = self.objective.penalized(theta[None], penalty[None], order)
         value, *slopes = (part[0] / self.objective.rows.nobs for part in sums)
         slopes[0] = self._expand(slopes[0])

@@ -64,7 +64,7 @@ class Growth(Solver):
         loose = columns.precision(self.scale or max(last.scale or 0, self._hierarchy.first_scale))
         loose = np.minimum(loose, last.precision)
         starts = np.array([*splits(problem, last, mixture, loose)])
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             values = [objective.penalized(s, mixture.spread(loose)[None], 0)[0] for s in starts]
         lowest = np.nan_to_num(values, nan=np.inf)
         best = np.argsort(lowest.min(axis=1), kind="stable")

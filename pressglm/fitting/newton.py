@@ -82,7 +82,7 @@ def _descend(
         if not active:
             break
         trial = theta[active] - steps
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             new_value, new_gradient, new_hessian = objective.penalized(trial, precision[active], 2)
         for k, i in enumerate(active):
             ratio = (value[i] - new_value[k]) / promised[k]

@@ -19,6 +19,7 @@ from pressglm.model.rows import MOST_WHITENED_COLUMNS, Source
 INTERCEPT_SD = 3.0
 
 _COSTLY_INFORMATION = 1e8  # Rows times parameters squared.
+_CLEAR_EVIDENCE = 5.0
 _WILD_COLUMN, _WILD_VALUE = 10.0, 30.0
 
 
@@ -219,12 +220,22 @@ class Fit:
         """The prior precision, laid out like theta."""
         return self.mixture.spread(self.precision)
 
-    def for_new_rows(self, nobs: float) -> Array:
-        """theta, with the states as wide as the errors on rows that the fit has not seen."""
-        mixture, theta = self.mixture, self.theta.copy()
-        if isinstance(family := mixture.family, NumericFamily):
-            mixture.phi(theta)[:] = family.widened(self.phi, nobs, mixture.linear.size + 1)
-        return theta
+    @property
+    def glm_is_enough(self) -> bool:
+        """Whether the evidence was free to prefer further states to the GLM, and did not."""
+        if not self.mixture.is_glm or self.search.most_states in (None, 1):
+            return False
+        evidence = self.search.path["log_evidence"]
+        return evidence[0] > max(evidence) - _CLEAR_EVIDENCE
+
+    def for_new_rows(self, nobs: float) -> Fit:
+        """The fit as it predicts the response of rows that it has not seen."""
+        mixture = self.mixture
+        if not isinstance(mixture.family, NumericFamily):
+            return self
+        family, phi = mixture.family.for_new_rows(self.phi, nobs, mixture.linear.size + 1)
+        theta = np.concatenate([self.theta[: mixture.states.start], phi.ravel()])
+        return replace(self, mixture=replace(mixture, family=family), theta=theta)
 
     def permuted(self, order: Array) -> Fit:
         elastic = self.elastic

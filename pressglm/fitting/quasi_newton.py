@@ -34,7 +34,7 @@ def lbfgs(
     def evaluate(z: Array) -> tuple[float, Array]:
         nonlocal best
         theta = start + curvature.forward(stride * z)
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(all="ignore"):
             value, gradient = (a[0] for a in objective.penalized(theta[None], penalty[None], 1))
         slope = curvature.backward(gradient)
         if value < values[-1]:

@@ -18,9 +18,11 @@ from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned, simplest, with_rival
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical
 from pressglm.model.objective import Objective
+from pressglm.model.rows import Rows, Sums
 
 _FIRST_ROWS, _GAUGE_ROWS, _ROWS_PER_PARAMETER = 20_000, 8000, 50
 _FLAT = 1e-7
+_WORSE_MEAN = 1.02
 
 
 def fit_states(problem: Problem, n_states: int, scale: float | None) -> Fit:
@@ -42,13 +44,15 @@ def fit_chosen_states(problem: Problem, scale: float | None) -> Fit:
         return choose_states(partial(fit_states, problem, scale=scale), range(fewest, fewest + 1))
     stages = Stages(problem, fewest, scale)
     first, *later = stages.searched
-    fit = choose_states(stages.grown, range(fewest, stages.most_states + 1), first.resolution)
+    candidates = range(fewest, stages.most_states + 1)
+    fit = choose_states(stages.grown, candidates, first.resolution, stages.keeps_the_mean)
     for stage in later:
         # More rows may support further states.
         stages.fits.clear()
         stages.fits[fit.mixture.n_states] = stage.continued(fit)
         candidates = range(fit.mixture.n_states, stages.most_states + 1)
-        fit = choose_states(partial(stages.grown, stage=stage), candidates, stage.resolution)
+        grown = partial(stages.grown, stage=stage)
+        fit = choose_states(grown, candidates, stage.resolution, stages.keeps_the_mean)
     return stages.finished(fit)
 
 
@@ -65,8 +69,9 @@ def fit_unpenalized(problem: Problem, n_states: int) -> Fit:
     objective, none = problem.objective(n_states), 0 * near.precision
     start, penalty = objective.free(near.theta)[None], objective.mixture.spread(none)
     found = newton(objective, start, penalty, 1e-11, 500)
+    hessian = objective.penalized(found.theta, penalty[None], 2)[2][0]
     # Where the likelihood has no curvature left, it is still rising towards infinity, or level.
-    least = np.linalg.eigvalsh(objective.loss(found.theta, 2)[2][0]).min(initial=np.inf)
+    least = np.linalg.eigvalsh(hessian).min(initial=np.inf)
     converged = bool(found.converged[0] and least >= _FLAT * max(1, 1e-3 * problem.rows.nobs))
     theta, loss = objective.full(found.theta[0]), float(found.value[0])
     return Fit(objective.full_mixture, theta, none, None, loss, converged)
@@ -121,6 +126,28 @@ class Stages:
             return fit
         idle = stage.padded(fewer, n_states)
         return fit if simplest([fit, idle], stage.resolution) is fit else with_rival(idle, fit)
+
+    def keeps_the_mean(self, fit: Fit) -> bool:
+        """Whether the mean is no worse than that of least squares, allowing for its overfit.
+
+        The likelihood discounts the rows of a wide state, and with a skewed response those hold
+        most of the squared error.
+        """
+        family = self.problem.family
+        if not family.linear or family.linear.absorbed or family.link != "identity":
+            return True
+        rows, glm = self.searched[0].problem.rows, self._least_squares
+
+        def squares(block: Rows) -> Sums:
+            each = np.vstack([own.mixture.predict(own.theta, block) for own in (fit, glm)])
+            return (((block.y - each) / family.unit) ** 2 @ block.weight,)
+
+        ours, theirs = rows.total(squares)[0]
+        return bool(ours * (1 - rows.n_columns / rows.nobs) <= _WORSE_MEAN * theirs)
+
+    @cached_property
+    def _least_squares(self) -> Fit:
+        return self.fits.get(1) or self.searched[0].first(1)
 
     def finished(self, fit: Fit) -> Fit:
         """From a rough fit of the last sample to the optimum on all rows."""

@@ -19,10 +19,16 @@ def simplest(fits: Sequence[Fit], margin: float) -> Fit:
     return next(fit for fit in fits if (fit.search.evidence or 0.0) > best - margin)
 
 
-def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: float = 1.0) -> Fit:
+def choose_states(
+    fit_with: Callable[[int], Fit],
+    candidates: range,
+    margin: float = 1.0,
+    allows: Callable[[Fit], bool] = bool,
+) -> Fit:
     """Add states until they no longer raise the log evidence by `margin`.
 
-    The result's path holds every curve that was tried.
+    The choice is among the first fit and those that it `allows`. The result's path holds every
+    curve that was tried.
     """
     fits: list[Fit] = []
     for n_states in candidates:
@@ -30,6 +36,7 @@ def choose_states(fit_with: Callable[[int], Fit], candidates: range, margin: flo
         chosen = fits.index(simplest(fits, margin))
         if len(fits) - 1 - chosen >= (_PATIENCE if margin == 1 else 1):
             break
+    chosen = fits.index(simplest([fits[0], *filter(allows, fits[1:])], margin))
     path: dict[str, list[float]] = {}
     for i, fit in enumerate(fits):
         for name, column in fit.search.path.items():

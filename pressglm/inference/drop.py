@@ -83,7 +83,7 @@ def score_tests(
                 elif meat is None:
                     backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
                 if meat is None and covariance.df < np.inf:
-                    table[i, 2] = _with_estimated_spread(table[i], covariance.df, nulls)
+                    table[i, 2] = _with_estimated_spread(table[i], score, covariance.df, nulls)
     if free_states:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
     table = np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
@@ -92,23 +92,19 @@ def score_tests(
     return table
 
 
-def _with_estimated_spread(test: Array, df: float, nulls: Nulls) -> float:
-    """A GLM gets the F test. Other fits refit their spreads, and the statistic over N then has
-    about a beta law, which they take where it is the more cautious.
+def _with_estimated_spread(test: Array, score: Score, df: float, nulls: Nulls) -> float:
+    """A GLM gets the F test of its deviance. Other fits refit their spreads, and the statistic
+    over N then has about a beta law, which they take where it is the more cautious.
     """
     _, count, pvalue = test
     mixture, size = nulls.fit.mixture, nulls.objective.rows.nobs
     assert mixture.family.linear
     if not count > 0 or mixture.family.linear.absorbed:
         return float(pvalue)
-    share = (special.chdtri(count, pvalue) if pvalue > 1e-300 else test[0]) / size
     if mixture.is_glm:
-        return float(joint_tail(share * df, count, df))
-    return float(max(special.betaincc(count / 2, df / 2, min(share, 1)), pvalue))
-
-
-def _is_least_squares(mixture: Mixture) -> bool:
-    return mixture.n_states == 1 and mixture.family.shift_invariant
+        return float(joint_tail(max(2 * score.gain, 0) * df / size, count, df))
+    share = min(special.chdtri(count, pvalue) / size, 1)
+    return float(max(special.betaincc(count / 2, df / 2, share), pvalue))
 
 
 def _backup(statistic: float, df: int) -> tuple[float, float, float]:
@@ -150,7 +146,7 @@ def _test(
     weights, axes = weights[seen], axes[:, seen].T @ root
     parts = axes @ score.u
     total, squares = weights.sum(), weights @ weights
-    skewed = meat is None and prior.any() and not _is_least_squares(mixture)
+    skewed = meat is None and prior.any() and not (mixture.is_glm and mixture.family.has_scale)
     if skewed and parts @ parts > total / 2 and (rows := few()):
         unit = axes / np.sqrt(weights)[:, None]
         z = tempered(mixture, score.theta, rows, unit @ score.projection, unit @ score.u)

@@ -26,6 +26,7 @@ from pressglm.fitting.glm import LOG_SLOPE_SD
 from pressglm.fitting.newton import damped_step
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.inference.covariance import Covariance
+from pressglm.model.distributions import Poisson
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Sums
 from pressglm.parallel import one_blas_thread
@@ -204,9 +205,9 @@ def unshrink(
     model, dispersion = Unshrunk(fit, np.zeros(len(prior.gradient))), 1.0
     family = problem.family
     numeric, is_glm = not family.classes, fit.mixture.is_glm
-    # The plain GLM gets its own errors. Those of counts then take the variance as known.
-    classical = is_glm and not fit.is_penalized
-    dispersed = numeric and (family.shift_invariant or not classical)
+    # A GLM that was asked for plain, or that the evidence vouches for, gets its own errors.
+    classical = (is_glm and not fit.is_penalized) or fit.glm_is_enough
+    dispersed = numeric and not (classical and isinstance(family, Poisson))
     # How far a number's prior counts depends on its residual variance, and that on the solution.
     for _ in range((2 if is_glm else 3) if dispersed else 1):
         scale = dispersion
@@ -216,6 +217,9 @@ def unshrink(
         bread = found
         edf = float((bread * information).sum())
         dispersion = max(squares / max(sampling.size - edf, 1), _LEAST_DISPERSION)
+        if classical and not family.shift_invariant:
+            # Pearson's estimate is noisy for skewed counts, and the likelihood has vouched for 1.
+            dispersion = max(dispersion, sampling.size / max(sampling.size - edf, 1))
 
     def scores(block: Rows) -> Array:
         local = model.local(block)

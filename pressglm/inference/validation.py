@@ -123,4 +123,5 @@ def _predicted(fit: Fit, nobs: float, block: Rows) -> Array:
     mean = fit.mixture.predict(fit.theta, block)
     if fit.mixture.family.classes:
         return mean
-    return np.vstack([mean, fit.mixture.posterior(fit.for_new_rows(nobs)[None], block)[2]])
+    new = fit.for_new_rows(nobs)
+    return np.vstack([mean, new.mixture.posterior(new.theta[None], block)[2]])

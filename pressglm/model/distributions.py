@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -75,6 +75,9 @@ class Gaussian(NumericFamily):
         ratio = np.sqrt(max(squares / max(size - spent, 0.5), _LEAST_UNIT**2))
         return replace(super().recentred(phi, size, spent), sd=float(self.sd * ratio))
 
+    def uncertain(self, df: float) -> NumericFamily:
+        return Student(self.mean, self.sd, self.has_prior, max(df, 3), linear=self.linear)
+
     def own_information(self, phi: Array, offset: Array | None) -> list[Array]:
         return [np.exp(-2 * phi[..., 1:]), np.array(2.0)]
 
@@ -94,6 +97,23 @@ class Gaussian(NumericFamily):
 
     def _z(self, state: State, y: Array) -> Array:
         return ((y - self.mean) / self.sd - state[0]) * np.exp(-state[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Student(Gaussian):
+    """What Gaussian states with estimated sds predict for a new row. It is never fitted."""
+
+    df: float
+
+    def log_density(self, state: State, y: Array) -> Array:
+        height = -special.betaln(self.df / 2, 0.5) - np.log(self.sd * np.sqrt(self.df))
+        return height - state[1] - (self.df + 1) / 2 * np.log1p(self._z(state, y) ** 2 / self.df)
+
+    def variance(self, state: State) -> Array:
+        return super().variance(state) * self.df / (self.df - 2)
+
+    def cdf(self, state: State, y: Array) -> Array:
+        return special.stdtr(self.df, self._z(state, y))
 
 
 class Counts(NumericFamily):

@@ -21,6 +21,7 @@ from pressglm.model.rows import Rows, Source, Sums
 State: TypeAlias = list[Array]
 
 _LOCATION_SD, _PINNED = 2.0, 1e12
+_AMPLE_ROWS = 20  # For each coefficient. The fit's own law then serves new rows as well.
 _SDS = np.linspace(-4, 4, 21)
 
 
@@ -225,11 +226,19 @@ class NumericFamily(Family):
         """The family about one state (d,), whose mean took `spent` of `size` degrees of freedom."""
         return replace(self, mean=self.origin + float(self.expected(list(phi))))
 
-    def widened(self, phi: Array, size: float, spent: float) -> Array:
-        """States for new rows, which lie further from a fitted mean than its own rows do."""
-        if not (self.has_scale and self.has_prior and self.linear and not self.linear.absorbed):
-            return phi
-        return phi + np.eye(2)[1] * np.log((size + spent) / max(size - spent, 1)) / 2
+    def for_new_rows(self, phi: Array, size: float, spent: float) -> tuple[NumericFamily, Array]:
+        """The law and states of new rows, which lie further from a fitted mean than its own do."""
+        estimated = self.has_scale and self.has_prior and self.linear and not self.linear.absorbed
+        if not estimated or size >= _AMPLE_ROWS * spent:
+            return self, phi
+        left = max(size - spent, 1)
+        return self.uncertain(left / len(phi)), phi + np.eye(2)[1] * np.log(
+            (size + spent) / left
+        ) / 2
+
+    def uncertain(self, df: float) -> NumericFamily:
+        """The family whose spreads are known only to `df` degrees of freedom."""
+        return self
 
     def null_loglik(self, rows: Source) -> float:
         from scipy.optimize import minimize
@@ -259,7 +268,7 @@ class NumericFamily(Family):
         return np.searchsorted(np.quantile(y, [0.2, 0.4, 0.6, 0.8]), y)
 
     def order(self, phi: Array) -> Array:
-        return np.argsort(phi[:, 0], kind="stable")
+        return np.lexsort(phi.round(7).T[::-1])  # Rounding must not order states of equal mean.
 
     def overlap(self, phi: Array, other: Array) -> Array:
         roots = np.sqrt(self.nodes(np.vstack([phi, other])[None])[1][0])

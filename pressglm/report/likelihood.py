@@ -24,14 +24,13 @@ def facts(
     search, found, family = fit.search, Facts(), fit.mixture.family
     if search.most_states is not None:
         tried = f"{fit.mixture.family.fewest_states} to {search.most_states}"
-        why = f"the fewest that the marginal likelihood supports, of {tried}"
+        judge = "data support" if family.linear else "marginal likelihood supports"
+        why = f"the fewest that the {judge}, of {tried}"
         if search.most_states == fit.mixture.family.fewest_states:
             why = "the fewest that the outcome needs; more were not tried"
         found.append(("States", f"J = {fit.mixture.n_states} was chosen, as {why}"))
     if family.linear and search.most_states not in (None, 1):
-        enough = "is enough: further states do not raise the marginal likelihood"
-        missed = "is not enough: the states describe what it misses"
-        found.append(("GLM", f"the GLM {enough if fit.mixture.n_states == 1 else missed}"))
+        found.append(("GLM", _verdict(fit)))
     elif not (family.classes or family.linear):
         found.append(
             ("GLM", "the model has no linear part, so it can't follow a straight line far")
@@ -51,6 +50,17 @@ def facts(
     found += [("Penalty", _penalty(spec, fit)), ("Converged", converged)]
     found.append(("Fit", likelihood.format(**criteria)))
     return found if covariance.failure else [*found, ("Errors", _errors(spec, fit))]
+
+
+def _verdict(fit: Fit) -> str:
+    if fit.mixture.n_states > 1:
+        return "the GLM is not enough: the states describe what it misses"
+    if fit.glm_is_enough:
+        return "the GLM is enough: further states do not raise the marginal likelihood"
+    return (
+        "further states fit the response's distribution better, but its mean worse, so this is the "
+        "GLM. Give J to fit them, or transform a skewed response"
+    )
 
 
 def training(spec: Specification, fit: Fit, llnull: float) -> Facts:

@@ -105,7 +105,7 @@ def plot_importance(
         "importance" or "risk_importance", the columns of `importance()`.
     """
     titles = {
-        "importance": "importance to the states",
+        "importance": "importance" if model.family.linear else "importance to the states",
         "risk_importance": "mean change in the prediction",
     }
     check_choice("kind", kind, titles)
@@ -176,6 +176,8 @@ def plot_coefficients(
 ) -> Axes:
     """The `top` columns' coefficients and intervals, sorted by importance (figure 2).
 
+    They are those of state membership, or with one state those of the GLM.
+
     Parameters
     ----------
     scaled
@@ -187,11 +189,14 @@ def plot_coefficients(
     shown = np.concatenate([design.user_columns[t] for t in ranked_terms(model)[:top]])[:top]
     found = model.inference.estimates(coefficients.quantity(model, shown), alpha, quick=True)
     names, unit = [design.column_names[k] for k in shown], design.sd_units[shown] if scaled else 1.0
+    parts, drawn, title = coefficients.parts(model), model.states, "coefficient of state membership"
+    if model.fit.mixture.is_glm:
+        drawn, title = ["linear"], "coefficient"
     tables = (
-        pd.DataFrame((v.reshape(len(model.states), -1) * unit).T, names, model.states)
+        pd.DataFrame((v.reshape(len(parts), -1) * unit).T, names, parts)[drawn]
         for v in (found.value, found.low, found.high)
     )
-    title = "coefficient of state membership" + (" (numeric terms per sd)" if scaled else "")
+    title += " (numeric terms per sd)" if scaled else ""
     value, low, high = tables
     return terms.coefficients(ax, value, low, high, title)
 
@@ -256,7 +261,7 @@ def _complete_weights(model: Model, data: object) -> pd.DataFrame:
 
 
 def _check_terms(model: Model) -> None:
-    if not model.spec.design.tested_terms or len(model.states) == 1:
+    if not model.spec.design.tested_terms or not model.fit.mixture.has_slopes:
         raise PressError("There is nothing to draw: the model has no term, or just one state.")
 
 

@@ -16,6 +16,7 @@ from pressglm.arrays import Array
 from pressglm.distributed import is_partitioned, predict_partitions
 from pressglm.docstrings import documented
 from pressglm.errors import PressError, check_choice
+from pressglm.fitting.problem import Fit
 from pressglm.formula.columns import Table, clean
 from pressglm.formula.selection import aligned
 from pressglm.inference import quantities
@@ -82,12 +83,12 @@ class Prediction:
         df = model.inference.df
         reach, size = critical(alpha, df), model.spec.census.nobs
         tail = max(special.ndtr(-reach), 1e-15)
-        halves = _quantiles(model, model.fit.theta, np.array([tail, 1 - tail]), self._data) - mean
+        halves = _quantiles(model, model.fit, np.array([tail, 1 - tail]), self._data) - mean
         error = np.nan_to_num(means["mean_se"].to_numpy())[:, None] * reach
         if model.family.linear and not model.family.linear.absorbed and df < np.inf:
             halves *= np.sqrt(size / df)
         bounds: Array = mean + np.copysign(np.hypot(halves.to_numpy(), error), halves.to_numpy())
-        if _numeric(model, "A prediction interval").discrete:
+        if _numeric(model.fit, "A prediction interval").discrete:
             bounds = bounds.round()
         return np.maximum(bounds, 0) if model.family.link == "log" else bounds
 
@@ -116,11 +117,11 @@ def quantiles(model: Model, levels: Sequence[float], data: object = None) -> pd.
     return _quantiles(model, model.fit.for_new_rows(model.spec.census.nobs), wanted, data)
 
 
-def _quantiles(model: Model, theta: Array, wanted: Array, data: object) -> pd.DataFrame:
-    family, mixture = _numeric(model, "quantiles()"), model.fit.mixture
+def _quantiles(model: Model, fit: Fit, wanted: Array, data: object) -> pd.DataFrame:
+    family = _numeric(fit, "quantiles()")
 
     def each(block: Rows) -> Array:
-        state = family.state(mixture.phi(theta), mixture.shifted(theta, block).offset)
+        state = family.state(fit.phi, fit.mixture.shifted(fit.theta, block).offset)
         weights = model.predictor.weights(block)
         return np.array([family.quantile(state, weights, level) for level in wanted])
 
@@ -136,15 +137,14 @@ def log_density(model: Model, data: object, y: ArrayLike) -> pd.Series[float]:
     data, y
         The rows, and their responses: a column's name, or a value for each row.
     """
-    family, table = _numeric(model, "log_density()"), Table(data)
-    values, mixture = clean(aligned("y", y, table), "y"), model.fit.mixture
+    fit, table = model.fit.for_new_rows(model.spec.census.nobs), Table(data)
+    family, values = _numeric(fit, "log_density()"), clean(aligned("y", y, table), "y")
     if not isinstance(values, np.ndarray):
         raise PressError("y must hold numbers, or name a column that does.")
     family.check(values[~np.isnan(values)], "y")
-    theta = model.fit.for_new_rows(model.spec.census.nobs)
 
     def each(block: Rows) -> Array:
-        state = family.state(mixture.phi(theta), mixture.shifted(theta, block).offset)
+        state = family.state(fit.phi, fit.mixture.shifted(fit.theta, block).offset)
         logs = family.log_density(state, block.y)
         return np.asarray(special.logsumexp(logs, axis=0, b=model.predictor.weights(block)))
 
@@ -207,10 +207,10 @@ def augment(model: Model, data: object = None) -> pd.DataFrame:
     return frame.assign(**added)
 
 
-def _numeric(model: Model, what: str) -> NumericFamily:
-    if not isinstance(model.family, NumericFamily):
+def _numeric(fit: Fit, what: str) -> NumericFamily:
+    if not isinstance(family := fit.mixture.family, NumericFamily):
         raise PressError(f"{what} is for a numeric response. For classes, use predict().")
-    return model.family
+    return family
 
 
 def _observed(model: Model) -> tuple[Array, Array, Array, pd.Index[Any]]:

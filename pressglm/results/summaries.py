@@ -70,7 +70,7 @@ def _effect_tables(model: Fitted[Optimum], terms: list[str] | None, alpha: float
     note = "A numeric variable's is per unit. effects() gives differences and ratios."
     if model.family.link == "identity":
         note = "A numeric variable's is per unit."
-    if model.family.linear and model.fit.is_penalized:
+    if model.family.linear and model.fit.is_penalized and not model.fit.glm_is_enough:
         note += " These errors allow for unequal variances."
     if more := len(wanted) - len({line.variable for line in lines}):
         note += f" For {more:,} more variable{'s' if more > 1 else ''}, see effects()."

@@ -102,7 +102,10 @@ def test_every_gradient_matches_finite_differences(d):
 @pytest.mark.parametrize("name", ["x", "arm"])
 def test_an_effects_gradient_matches_finite_differences(d, kind, name):
     fitted = press("k ~ x + arm", d, J=4)._model
-    rows, model = Population.of(fitted.spec.design, fitted.sample), fitted.inference.unshrunk
+    rows, model = (
+        Population.of(fitted.spec.design, fitted.sample, "logit"),
+        fitted.inference.unshrunk,
+    )
     comparison, exact = comparisons(rows, name)[0], replace(model, covariance=0 * model.covariance)
     numeric = gradient(
         lambda params: effect(Unshrunk(model.fit, params), comparison, rows, kind).value,

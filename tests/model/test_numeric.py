@@ -12,15 +12,17 @@ from scipy import stats
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
-from pressglm.model.distributions import Gaussian, Poisson
+from pressglm.model.distributions import Gaussian, NegativeBinomial, Poisson
+from pressglm.model.family import Linear
 from pressglm.model.information import information, information_times
 from pressglm.model.mixture import Mixture
 from pressglm.model.objective import Objective
 
-FAMILIES = [Gaussian(3.0, 2.0, True), Poisson(3.0, 2.0, True)]
+FAMILIES = [Gaussian(3.0, 2.0, True), Poisson(3.0, 2.0, True), NegativeBinomial(3.0, 2.0, True)]
+LINEAR = [replace(family, linear=Linear(1, 0.3, 2.0)) for family in FAMILIES]
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", FAMILIES + LINEAR)
 @given(st.integers(1, 4), st.integers(0, 999), st.booleans())
 def test_derivatives_match_finite_differences(family, states, seed, shifted):
     rng, mixture = np.random.default_rng(seed), Mixture(family, states, 2)
@@ -54,6 +56,25 @@ def test_an_offset_moves_every_state_of_its_own_row(family):
     )
 
 
+@pytest.mark.parametrize("family", LINEAR)
+@pytest.mark.parametrize("states", [1, 3])
+def test_the_information_of_a_linear_part_is_the_variance_of_simulated_scores(family, states):
+    rng, mixture, n = np.random.default_rng(0), Mixture(family, states, 3), 200_000
+    x = np.column_stack([np.ones(n), rng.normal(size=(n, 2))])
+    rows = rows_of(x, np.zeros(n), np.ones(n), offset=rng.normal(0, 0.5, n))
+    theta = rng.normal(0, 0.4, mixture.n_params)
+    moved, weights = mixture.shifted(theta, rows), mixture.weights(theta, rows)
+    y = family.simulate(mixture.phi(theta), weights, moved, rng)[1]
+    scores, (found,) = (
+        mixture.scores(theta, replace(rows, y=y)),
+        information(mixture, theta[None], rows),
+    )
+    unit = np.outer(*[found[0].diagonal() ** -0.5] * 2)
+    assert_allclose(found[0] * unit, scores @ scores.T * unit, atol=0.05)
+    product = information_times(mixture, theta, np.eye(len(theta)), rows)[0]
+    assert_allclose(product * unit, found[0] * unit, atol=2e-3)
+
+
 def test_one_state_with_an_offset_is_the_poisson_glm(d):
     offset, y = np.log(d.age.to_numpy() / 50), d.site.to_numpy(float)
     rows, family = (
@@ -73,7 +94,7 @@ def test_one_state_with_an_offset_is_the_poisson_glm(d):
 def test_information_is_near_the_integral(family):
     mixture, rng = Mixture(family, 3, 1), np.random.default_rng(1)
     theta = rng.normal(0, 0.5 if family.mean < 9 else 0.05, mixture.n_params)
-    y, width = (np.arange(-30, 40, 0.01), 0.01) if family.n_params == 2 else (np.arange(900.0), 1)
+    y, width = (np.arange(-30, 40, 0.01), 0.01) if not family.discrete else (np.arange(900.0), 1)
     grid = rows_of((np.ones((len(y), 1))), y, np.ones(len(y)))
     scores, mass = (
         mixture.scores(theta, grid),

@@ -16,9 +16,12 @@ families = pytest.mark.parametrize("family", ["gaussian", "poisson"])
 
 
 @families
-def test_one_state_is_the_intercept_only_glm(d, family):
+def test_one_state_without_a_linear_part_is_the_intercept_only_glm(d, family):
     kind = sm.families.Poisson() if family == "poisson" else sm.families.Gaussian()
-    ours, theirs = press("age ~ x", d, J=1, family=family), smf.glm("age ~ 1", d, family=kind).fit()
+    ours, theirs = (
+        press("age ~ x", d, J=1, family=family, linear=False),
+        smf.glm("age ~ 1", d, family=kind).fit(),
+    )
     assert_allclose([ours.llf, ours.llnull], theirs.llf)
     assert_allclose(ours.predict(), theirs.predict())
     errors = ours.get_prediction().summary_frame().mean_se
@@ -81,7 +84,7 @@ def test_the_rest_of_the_package_works(family, tmp_path, monkeypatch):
     )
     monkeypatch.setattr(reading, "_MOST_COLLECTED_CELLS", 0)
     assert press(
-        formula, dd.from_pandas(frame, npartitions=2), J=1, family=family
+        formula, dd.from_pandas(frame, npartitions=2), J=1, family=family, linear=False
     ).llf == pytest.approx(res.llnull)
     assert_allclose(
         press(formula, dd.from_pandas(frame, npartitions=2), J=2, family=family).params,
@@ -111,7 +114,7 @@ def test_bad_input(d, formula, options, message):
 def test_what_is_for_classes_says_so(d):
     res = press("x ~ y", d, J=2, family="gaussian")
     for call in (
-        res.validate,
+        res.validate(folds=2).plot_roc,
         res.plot_roc,
         lambda: res.state_probs,
         lambda: res.predict(kind="class"),
@@ -124,7 +127,7 @@ def test_too_few_states_for_the_counts_get_an_alert(d):
     d["n"] = np.random.default_rng(1).poisson(1000 * np.exp(0.5 * d.x))
     assert (
         "times as much as these states allow"
-        in press("n ~ x", d, J=3, family="poisson").summary().alerts[0]
+        in press("n ~ x", d, J=3, family="poisson", linear=False).summary().alerts[0]
     )
     assert (
         not press(
