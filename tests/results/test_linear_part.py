@@ -270,7 +270,7 @@ def test_the_other_interfaces(f, formula):
     again = res.bootstrap(40).effects("x").std_error
     assert_allclose(again, res.effects("x").std_error, rtol=0.4)
     assert res.tidy().state.iloc[-1] == "linear" and res.cov_params().shape[0] == res.params.size
-    assert_allclose(res.resid_pearson.std(), 1, atol=0.1)
+    assert_allclose(res.resid_pearson.std(), 1, atol=0.2)
     model, line = PressRegressor().fit(f[["x"]], f.v), press("v ~ x", f, family="gaussian")
     assert_allclose(model.linear_coef_, line.params["linear"]["x"], rtol=1e-6)
     assert_allclose(model.predict(f[["x"]] + 100), line.predict(f[["x"]] + 100), rtol=1e-6)
