@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -20,6 +20,7 @@ from pressglm.inference.optimum import Optimum
 from pressglm.model.numeric import NumericFamily
 from pressglm.results.classes import BayesResults, PressResults, results_of
 from pressglm.results.fitted import Fitted, fit_formula, fit_rows
+from pressglm.results.pooled import PooledResults, check_alike
 from pressglm.results.posterior import sample_formula
 from pressglm.specification import under
 from pressglm.storage import file, schema
@@ -37,8 +38,10 @@ def press(
     standardize: bool = True,
     event: object = None,
     weights: str | ArrayLike | None = None,
+    weight_type: Literal["frequency", "sampling"] | None = None,
     cov_type: Literal["hessian", "robust"] = "hessian",
     cluster: str | ArrayLike | None = None,
+    strata: str | ArrayLike | None = None,
     family: Literal["gaussian", "poisson", "negbin"] | type[NumericFamily] | None = None,
     linear: bool | None = None,
     hidden: Sequence[int] | None = None,
@@ -71,10 +74,13 @@ def press(
         Whether the penalty applies to scaled columns. Results are always in your units.
     event
         Which of two classes is the event. By default it is the last level.
-    weights
-        Frequency weights: a column's name, or a value for each row.
+    weights, weight_type
+        A column's name or a value for each row, and whether those are "frequency" or "sampling"
+        weights. By default, whole numbers are frequencies and fractional ones sampling weights.
     cov_type, cluster
         "robust" gives sandwich errors; `cluster`, a column's name or values, cluster-robust ones.
+    strata
+        A survey's strata: a column's name, or a value for each row.
     family
         None for classes, "gaussian" for numbers, "poisson" or "negbin" for counts, or your own
         subclass of `NumericFamily`. If J is chosen, overdispersed counts get "negbin" states.
@@ -99,7 +105,7 @@ def press(
         family=family, hidden=hidden, entropy_penalty=entropy_penalty, df_penalty=df_penalty,
         linear=linear,
     )  # fmt: skip
-    request = Request(formula, caller_names(), event, weights, cluster)
+    request = Request(formula, caller_names(), event, weights, cluster, strata, weight_type)
     if not is_partitioned(data):
         return results_of(fit_formula(request, data, options))
     from pressglm.distributed.reading import read_partitions
@@ -123,6 +129,7 @@ def press_bayes(
     standardize: bool = True,
     event: object = None,
     weights: str | ArrayLike | None = None,
+    weight_type: Literal["frequency", "sampling"] | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
     progress: bool | Literal["auto"] = "auto",
@@ -132,8 +139,8 @@ def press_bayes(
 
     Parameters
     ----------
-    formula, data, J, standardize, event, weights, seed, n_jobs, progress
-        As in `press`, but J must be a number.
+    formula, data, J, standardize, event, weights, weight_type, seed, n_jobs, progress
+        As in `press`, but J must be a number, and weights must be frequencies.
     draws, chains, warmup, target_accept
         Kept draws of each chain, chains, adaptation steps, and NUTS's target acceptance rate.
     prior_scale
@@ -154,8 +161,24 @@ def press_bayes(
     settings = Settings(
         draws, chains, warmup, target_accept, ordering, intercept_scale, state_prior
     )
-    request = Request(formula, caller_names(), event, weights)
+    request = Request(formula, caller_names(), event, weights, weight_type=weight_type)
     return BayesResults(sample_formula(request, data, options, settings))
+
+
+def pool(fits: Iterable[PressResults]) -> PooledResults:
+    """Combine fits to several imputations of one data set, by Rubin's rules.
+
+    Parameters
+    ----------
+    fits
+        The results of one `press` call on each imputed frame.
+    """
+    each = list(fits) if isinstance(fits, Iterable) else [fits]
+    for fit in each:
+        if not isinstance(fit, PressResults):
+            raise PressError(f"pool() takes a list of press() fits, not of {type(fit).__name__}.")
+    check_alike(models := [fit._model for fit in each])
+    return PooledResults(models)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

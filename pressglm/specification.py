@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pressglm.errors import PressError, warn
 from pressglm.fitting.estimate import categorical_family, estimate, numeric_family, prepared
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Fit, Problem
+from pressglm.fitting.sampling import Study
 from pressglm.formula.census import Census
 from pressglm.formula.design import SPARSE_LEVELS, Design
 from pressglm.formula.response import Response
@@ -24,7 +26,7 @@ from pressglm.model.rows import Source
 class Specification:
     """What was fitted, without its rows.
 
-    `weights` and `cluster` are the names of those columns, if they were given by name.
+    `weights`, `cluster` and `strata` are the names of those columns, if they were given by name.
     """
 
     formula: str
@@ -35,12 +37,12 @@ class Specification:
     weighted: bool = False
     weights: str | None = None
     cluster: str | None = None
+    strata: str | None = None
 
     def named_by(self, request: Request) -> Specification:
-        weights, cluster = (
-            v if isinstance(v, str) else None for v in (request.weights, request.cluster)
-        )
-        return replace(self, weighted=request.weights is not None, weights=weights, cluster=cluster)
+        given = {name: getattr(request, name) for name in ("weights", "cluster", "strata")}
+        names: dict[str, Any] = {name: v for name, v in given.items() if isinstance(v, str)}
+        return replace(self, weighted=request.weights is not None, **names)
 
 
 def specify(request: Request, data: object, options: Options) -> tuple[Specification, Sample]:
@@ -64,7 +66,11 @@ def fit_or_warn(problem: Problem, options: Options) -> Fit:
 def under(request: Request, options: Options) -> Request:
     """The request with what the options imply for the design."""
     return replace(
-        request, family=options.numeric, one_hot=_one_hot(options), n_jobs=options.n_jobs
+        request,
+        robust=options.cov_type == "robust",
+        family=options.numeric,
+        one_hot=_one_hot(options),
+        n_jobs=options.n_jobs,
     )
 
 
@@ -73,10 +79,11 @@ def pose(spec: Specification, rows: Source, family: Family | None = None) -> Pro
     design, options = spec.design, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
-    robust = options.cov_type == "robust"
-    problem = Problem(
-        rows, family or family_of(spec), columns, options.seed, options.kernel, robust
+    census = spec.census
+    study = Study(
+        options.cov_type == "robust", census.sampled, census.strata, not census.n_clusters
     )
+    problem = Problem(rows, family or family_of(spec), columns, options.seed, options.kernel, study)
     if family:
         return problem
     if design.offsets and isinstance(own := problem.family, NumericFamily):

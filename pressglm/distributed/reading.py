@@ -38,6 +38,7 @@ from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, usable_rows
 from pressglm.formula.spread import Spread, spread_of, typical_rows
 from pressglm.formula.terms import Product
+from pressglm.formula.weighting import Weights, in_units
 from pressglm.model.rows import Rows, Source, stack
 from pressglm.specification import Specification
 
@@ -56,17 +57,22 @@ class _Reader:
     weights: object
     frozen: Mapping[str, Any]
     register: Register | None = None
+    unit: float | None = None  # Of sampling weights.
 
     def rows(self, frame: pd.DataFrame) -> Selection:
-        return usable_rows(self.parsed, Table(frame), self.weights)
+        rows = usable_rows(self.parsed, Table(frame), self.weights)
+        return replace(rows, weight=in_units(rows.weight, self.unit)) if self.unit else rows
 
-    def glance(self, frame: pd.DataFrame) -> tuple[int, int, Counter[str], pd.DataFrame]:
+    def glance(
+        self, frame: pd.DataFrame
+    ) -> tuple[int, int, Counter[str], pd.DataFrame, list[Weights]]:
         rows = self.rows(frame)
         return (
             len(frame),
             len(rows.source),
             Counter(rows.missing),
             frame.iloc[_some(rows.source, 0)],
+            [Weights.of(rows.weight)] if len(rows.weight) else [],
         )
 
     def whole(self, names: list[str], frame: pd.DataFrame) -> pd.DataFrame:
@@ -129,10 +135,14 @@ def read_partitions(
     parts = data[list(header.snapshot(names).frame.columns)].to_delayed()
 
     reader = _Reader(parsed, request.weights, {})
-    sizes, used, gaps, samples = zip(*compute(reader.glance, parts), strict=True)
+    sizes, used, gaps, samples, weighed = zip(*compute(reader.glance, parts), strict=True)
     missing = reduce(add, gaps)
     if not sum(used):
         raise nothing_usable(sum(sizes), missing)
+    weighting = reduce(add, reduce(add, weighed))
+    sampled = weighting.are_sampling(request.weight_type, False)
+    request = replace(request, weight_type="sampling" if sampled else "frequency")
+    reader = replace(reader, unit=weighting.unit if sampled else None)
     parts = [part for part, n in zip(parts, used, strict=True) if n]
     reader = replace(reader, frozen=_freeze_all(reader, parts, _joined(samples), request, header))
 
@@ -151,6 +161,7 @@ def read_partitions(
     profile, tally, distinct, kept = (reduce(add, each) for each in zip(*counted, strict=True))
     design = learn_design(found.user, found.factors, spreads, products, profile, found.offsets)
     census = register.census(replace(tally, n_rows=sum(sizes), missing=missing))
+    census = replace(census, strata=(sum(sizes),) if sampled else ())
     spec = Specification(request.formula, design, found.response, census, options).named_by(request)
     frames, weights, ys = zip(*kept, strict=True)
     weight, share = np.concatenate(weights), min(1.0, MOST_AVERAGED / sum(used))
@@ -159,9 +170,13 @@ def read_partitions(
 
     build, width = delayed(partial(reader.build, design)), len(design.kept)
     built = [build(part, start) for part, start in zip(parts, starts, strict=True)]
-    if (sum(used) if design.offsets else distinct) * width <= _MOST_COLLECTED_CELLS:
+    if (sum(used) if design.offsets or sampled else distinct) * width <= _MOST_COLLECTED_CELLS:
         # Small data, or few distinct rows: each pass would cost more than holding them.
-        return spec, stack(compute(Rows.merged, built), options.n_jobs), cohort
+        return (
+            spec,
+            stack(compute(replace if sampled else Rows.merged, built), options.n_jobs),
+            cohort,
+        )
     some = reader.build(design, table.frame, 0)
     is_sparse = some.is_sparse
     if 8 * sum(used) * (width + 2) < _room():
@@ -171,8 +186,9 @@ def read_partitions(
 
 
 def _refuse_unsupported(request: Request, parsed: Parsed) -> None:
-    if request.cluster is not None:
-        raise PressError("cluster= needs the rows in memory. With Dask, use cov_type='robust'.")
+    for name in ("cluster", "strata"):
+        if getattr(request, name) is not None:
+            raise PressError(f"{name}= needs the rows in memory. With Dask, use cov_type='robust'.")
     if not (request.weights is None or isinstance(request.weights, str)):
         raise PressError("With Dask, weights must be the name of a column.")
     if len(parsed.response) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,11 @@ def prepared(problem: Problem, options: Options) -> Problem:
 @one_blas_thread()
 def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
-    what, remedy = "The sum of the weights", "A weight counts how often a row occurs."
+    what, remedy = "The sum of the weights", "For survey weights, pass weight_type='sampling'."
     limits.check(int(problem.rows.nobs), limits.OBSERVATIONS, what, remedy)
-    if not (problem.sampling.n_clusters and (options.cross_validated or options.hidden)):
+    chooses = is_word(options.J, "auto") and not isinstance(problem.family, FixedCategorical)
+    needs_units = options.cross_validated or options.hidden or chooses
+    if not (problem.sampling.has_units and needs_units):
         problem = problem.merged()
     family = problem.family
     with counting_passes("fitting", options.progress):
@@ -129,8 +132,8 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     if options.l1 and problem.mixture(fewest + 1).n_params > limits.NEWTON_PARAMETERS:
         first = _fit_with(problem, options, fewest)
         plain = plain.on(first.kept_columns(problem.columns))
-    chosen = fit_chosen_states(plain, _given_scale(options))
-    if not (options.elastic or problem.kernel):
+    chosen = fit_chosen_states(_tempered(plain), _given_scale(options))
+    if not (options.elastic or problem.kernel or problem.sampling.n_clusters):
         return chosen
     n_states = chosen.mixture.n_states
     fit = first if first and n_states == fewest else _fit_with(problem, options, n_states)
@@ -138,6 +141,26 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     return replace(
         fit, search=replace(fit.search, path=path, most_states=chosen.search.most_states)
     )
+
+
+def _tempered(problem: Problem) -> Problem:
+    """Clustered rows, counted only as far as they are independent for the term that suffers most.
+
+    Further states would otherwise be spent on the luck of single clusters.
+    """
+    mixture, columns = problem.mixture(problem.family.fewest_states), problem.columns
+    affordable = mixture.n_params <= limits.HESSIAN_PARAMETERS and columns.is_slope.any()
+    if not (problem.sampling.n_clusters and affordable):
+        return problem
+    fit = fit_states(problem.merged(), mixture.n_states, None)
+    slopes = np.flatnonzero(columns.is_slope)
+    place, term = mixture.positions(slopes), columns.term[slopes]
+    together, apart = (
+        np.bincount(np.resize(term, len(place)), variance[place])
+        for variance in problem.sampling.inflation(partial(mixture.scores, fit.theta))
+    )
+    effect = max((together / (apart + 1e-300)).max(), 1)
+    return problem.reweighted(problem.rows.in_memory("cluster=").weight / effect).merged()
 
 
 def _fixed_table(given: Any, classes: Sequence[object], n_states: Any) -> Array:

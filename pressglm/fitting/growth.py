@@ -147,6 +147,9 @@ class Growth(Solver):
             if scales.gain < tol * 5:
                 break
         assert curvature is not None
+        if objective.mixture.n_states > 1 and (part := objective.mixture.family.linear):
+            # With few rows for each slope, the slopes alone can line the rows up with a state.
+            level -= (part.absorbed or objective.mixture.linear.size) ** 2 / (2 * rows.nobs)
         path: dict[str, list[float]] = {
             "J": [objective.mixture.n_states] * len(curve),
             "prior_scale": [*curve],

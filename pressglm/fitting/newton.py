@@ -18,6 +18,7 @@ from pressglm.model.objective import Objective
 
 _LEAST_DAMPING = 0.01
 _LONGEST_STEP = 1e20  # A longer one comes from a Hessian that is definite only by rounding.
+_NOISE = 1e-6
 _BATCH_ENTRIES = 400_000
 
 
@@ -84,8 +85,11 @@ def _descend(
         trial = theta[active] - steps
         with np.errstate(all="ignore"):
             new_value, new_gradient, new_hessian = objective.penalized(trial, precision[active], 2)
-        for k, i in enumerate(active):
+        for k, i in enumerate(moving):
             ratio = (value[i] - new_value[k]) / promised[k]
+            if ratio <= 0 and promised[k] < _NOISE and damping[i] < 1:
+                # Rounding in the likelihood hides so small a gain.
+                converged[i], active = True, [other for other in active if other != i]
             if ratio > 0:
                 theta[i], value[i] = trial[k], new_value[k]
                 gradient[i], hessian[i] = new_gradient[k], new_hessian[k]

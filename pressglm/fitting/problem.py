@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from pressglm.arrays import Array
-from pressglm.fitting.sampling import Sampling
+from pressglm.fitting.sampling import Sampling, Study
 from pressglm.model.family import Family
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.mixture import Mixture
@@ -63,8 +63,8 @@ class Columns:
 class Problem:
     """Rows, a family, and the seed of whatever is random in fitting them.
 
-    `kernel` ties the states to eq. 16, and `robust` asks for sandwich errors. With a linear
-    part, `glm` holds the slopes (p,) that a search starts from.
+    `kernel` ties the states to eq. 16. With a linear part,
+    `glm` holds the slopes (p,) that a search starts from.
     """
 
     rows: Source
@@ -72,12 +72,12 @@ class Problem:
     columns: Columns
     seed: int
     kernel: bool = False
-    robust: bool = False
+    study: Study = field(default_factory=Study)
     glm: Array | None = None
 
     @cached_property
     def sampling(self) -> Sampling:
-        return Sampling(self.rows, self.family, self.robust)
+        return Sampling(self.rows, self.family, self.study)
 
     def mixture(self, n_states: int) -> Mixture:
         return Mixture(self.family, n_states, self.rows.n_columns)

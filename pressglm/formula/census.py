@@ -37,7 +37,11 @@ class OneSided:
 
 @dataclass(frozen=True)
 class Census:
-    """`nobs` is the sum of the weights. `withheld` counts `one_sided` levels that a file omits."""
+    """`nobs` is the sum of the weights. `withheld` counts `one_sided` levels that a file omits.
+
+    Under sampling weights, `nobs` is the effective sample size, and `strata` holds the number of
+    units in each stratum, of which there is at least one.
+    """
 
     n_rows: int
     n_used: int
@@ -50,6 +54,11 @@ class Census:
     n_clusters: int | None = None
     simulated: bool = False
     withheld: int = 0
+    strata: tuple[int, ...] = ()
+
+    @property
+    def sampled(self) -> bool:
+        return bool(self.strata)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from pressglm.formula.columns import Column, Table, is_missing, take
 from pressglm.formula.design import Design
 from pressglm.formula.response import Response, counts_of, response_values
 from pressglm.formula.selection import read_weights
+from pressglm.formula.weighting import Weights, in_units
 
 MOST_AVERAGED = 20_000  # The rows that a summary, or a Dask fit, averages its effects over.
 
@@ -64,7 +65,9 @@ class Cohort:
         )
 
 
-def read_cohort(design: Design, response: Response, table: Table, weights: object) -> Cohort:
+def read_cohort(
+    design: Design, response: Response, table: Table, weights: object, sampled: bool
+) -> Cohort:
     """The rows of a user's table that can be predicted, weighted as the fit weighted its own."""
     source = np.flatnonzero(design.complete_rows(table)[1])
     names = {name for each in response.expressions for name in each.columns.values()}
@@ -75,6 +78,8 @@ def read_cohort(design: Design, response: Response, table: Table, weights: objec
     source, weight, known = (values[weight > 0] for values in (source, weight, known))
     if not len(source):
         raise PressError("data has no complete row with a weight above zero.")
+    if sampled:
+        weight = in_units(weight, Weights.of(weight).unit)
     cohort = Cohort(table=table, source=source, weight=weight)
     if not known.any():
         return cohort

@@ -22,9 +22,10 @@ from pressglm.formula.factors import Factor, learn_factor, learn_offset
 from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import Response, read_classes, read_counts, read_numbers
 from pressglm.formula.scaling import fitted_products
-from pressglm.formula.selection import Selection, nothing_usable, read_clusters, usable_rows
+from pressglm.formula.selection import Selection, nothing_usable, usable_rows
 from pressglm.formula.spread import spread_of, typical_rows
 from pressglm.formula.terms import UserCoding, code_terms
+from pressglm.formula.weighting import Weights, in_units, read_units
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows
 
@@ -38,13 +39,16 @@ class Request:
     event: object = None
     weights: object = None
     cluster: object = None
+    strata: object = None
+    weight_type: str | None = None
+    robust: bool = False
     family: type[NumericFamily] | None = None
     one_hot: int = 1 << 30
     n_jobs: int | None = None
 
     @property
     def named_columns(self) -> list[str]:
-        return [name for name in (self.weights, self.cluster) if isinstance(name, str)]
+        return [name for name in (self.weights, self.cluster, self.strata) if isinstance(name, str)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -87,6 +91,7 @@ class Reading:
     values: list[Array]
     user: UserCoding
     offsets: tuple[Factor, ...]
+    sampled: bool
 
 
 def read_sample(request: Request, data: object) -> Sample:
@@ -108,18 +113,20 @@ def read_sample(request: Request, data: object) -> Sample:
     raw = fitted_matrix(products, values, len(found.y), request.n_jobs)
     profile = profile_of(raw, rows.weight, len(found.y))
     design = learn_design(found.user, factors, spreads, products, profile, found.offsets)
-    clusters = read_clusters(request.cluster, table, rows.source)
+    by_row = len(parsed.response) > 1 and (request.robust or found.sampled)
+    units = read_units(request.cluster, request.strata, table, rows.source, by_row)
     register = Register(found.response, factors, spreads)
     census = replace(
         register.census(register.tally(len(table), rows, found.y, values)),
-        n_clusters=None if clusters is None else int(clusters.max()) + 1,
+        n_clusters=None if request.cluster is None else int(np.asarray(units.cluster).max()) + 1,
+        strata=units.sizes if found.sampled else (),
         simulated=table.frame.attrs.get("simulated") is True,
     )
     # Only what the formula names is kept, not all the caller's variables.
     mentioned = set(re.findall(r"\w+", request.formula)) - set(table.names) | {"__name__"}
     caller = {name: request.caller[name] for name in mentioned if name in request.caller}
     x, offset = design.finished(raw), design.offset(rows.columns)
-    fitted = Rows(x=x, y=found.y, weight=rows.weight, offset=offset, cluster=clusters)
+    fitted = Rows(x=x, y=found.y, weight=rows.weight, offset=offset, cluster=units.cluster)
     return Sample(
         request=replace(request, caller=caller),
         design=design,
@@ -131,7 +138,7 @@ def read_sample(request: Request, data: object) -> Sample:
         source=rows.source,
         weight=rows.weight,
         y=found.y,
-        rows=replace(fitted, n_jobs=request.n_jobs),
+        rows=replace(fitted, stratum=units.stratum, n_jobs=request.n_jobs),
     )
 
 
@@ -153,10 +160,13 @@ def read_formula(
             f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of "
             f"{len(table):,}."
         )
-    if rows.weight.sum() < len(rows.source) / 2:
+    weights = Weights.of(np.ones(1) if request.weights is None else rows.weight)
+    if sampled := weights.are_sampling(request.weight_type, request.strata is not None):
+        rows = replace(rows, weight=in_units(rows.weight, weights.unit))
+    elif rows.weight.sum() < len(rows.source) / 2:
         warn(
-            f"Weights are frequencies, so these {len(rows.source):,} rows count as "
-            f"{rows.weight.sum():.3g} observations. If they are shares, scale them to mean 1."
+            f"As frequencies, these {len(rows.source):,} rows count as "
+            f"{rows.weight.sum():.3g} observations. Are they sampling weights?"
         )
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
     if request.family is not None:
@@ -173,4 +183,5 @@ def read_formula(
     terms = [tuple(position[code] for code in term) for term in parsed.terms]
     user = code_terms(terms, factors, [item[2] for item in learned])
     offsets = tuple(learn_offset(code, parsed, context) for code in parsed.offsets)
-    return Reading(rows, response, y, factors, [item[1] for item in learned], user, offsets)
+    values = [item[1] for item in learned]
+    return Reading(rows, response, y, factors, values, user, offsets, sampled)

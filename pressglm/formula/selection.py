@@ -1,4 +1,4 @@
-"""Which rows a fit uses, with their weights and clusters."""
+"""Which rows a fit uses, with their weights."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError
-from pressglm.formula.columns import Coded, Column, Table, as_levels, clean, is_missing, take
+from pressglm.formula.columns import Coded, Column, Table, clean, is_missing, take
 from pressglm.formula.factors import needs_complete
 from pressglm.formula.parse import Parsed
 
@@ -65,7 +65,7 @@ def nothing_usable(n_rows: int, missing: dict[str, int]) -> PressError:
 
 
 def aligned(option: str, given: Any, table: Table) -> pd.Series[Any]:
-    """`weights=` or `cluster=` as one value for each row of the table, in its order."""
+    """An option such as `weights=` as one value for each row of the table, in its order."""
     if isinstance(given, str):
         return table.series(given)
     index = table.frame.index
@@ -96,7 +96,7 @@ def read_weights(given: object, table: Table, source: Array, may_lack: Any = Fal
 
 
 def checked_weights(given: Any, n: int) -> Array:
-    """Frequency weights for n rows; all 1 if none are given."""
+    """Weights for n rows; all 1 if none are given."""
     column = np.ones(n) if given is None else np.asarray(given, dtype=float)
     if column.shape != (n,):
         raise PressError(
@@ -106,21 +106,6 @@ def checked_weights(given: Any, n: int) -> Array:
     if bad.any():
         raise PressError(
             f"weights is missing, negative or infinite in {bad.sum():,} rows, such as "
-            f"{column[bad][0]}. A weight counts how often a row occurs: correct or drop those rows."
+            f"{column[bad][0]}. Correct or drop those rows."
         )
     return column
-
-
-def read_clusters(given: object, table: Table, source: Array) -> Array | None:
-    if given is None:
-        return None
-    series = aligned("cluster", given, table)
-    # Long integer ids would collide as floats.
-    exact = series.astype("category") if pd.api.types.is_integer_dtype(series) else series
-    column = as_levels(take(clean(exact, "cluster"), source))
-    if (absent := column.codes < 0).any():
-        raise PressError(f"cluster is missing in {absent.sum():,} rows. Fill it in or drop them.")
-    column = column.observed()
-    if len(column.levels) < 2:
-        raise PressError(f"cluster has one value, {column.levels[0]!r}. It needs many groups.")
-    return column.codes.astype(np.intp)

@@ -156,7 +156,10 @@ def _learn_cubic(function: Any, weight: Array, x: ArrayLike, *args: Any, **kw: A
     learner.memorize_finish()
     lower, *inner, upper = learner._all_knots
     found = {"knots": inner, "lower_bound": lower, "upper_bound": upper}
-    return found | {"constraints": learner._constraints}
+    if not isinstance(kw.get("constraints"), str):
+        return found | {"constraints": learner._constraints}
+    # patsy's "center" gives every row the same weight.
+    return found | {"constraints": np.average(function(x, **found), 0, weight)[None]}
 
 
 def _count(value: Any, what: str, least: int = 1) -> int:

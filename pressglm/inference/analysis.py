@@ -21,14 +21,15 @@ from pressglm.formula.cohort import MOST_AVERAGED, Cohort
 from pressglm.formula.design import Design
 from pressglm.inference import importance, quantities
 from pressglm.inference.correction import Correction
-from pressglm.inference.covariance import Covariance, covariance
+from pressglm.inference.covariance import Covariance, covariance, residual_df
 from pressglm.inference.drop import score_tests
 from pressglm.inference.effects import Line, lines
 from pressglm.inference.findings import Findings, Plan, Richer
 from pressglm.inference.implicit import implicit_covariance
-from pressglm.inference.nulls import Nulls
+from pressglm.inference.nulls import NUISANCE_PRIOR, Nulls
 from pressglm.inference.population import Population
 from pressglm.inference.unshrunk import Unshrunk, one_step
+from pressglm.model.information import information
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Source, Sums
@@ -188,7 +189,8 @@ class Analysis:
             weights = fit.mixture.weights(fit.theta, block)
             residual = block.y - fit.mixture.predict(fit.theta, block)
             offset = fit.mixture.shifted(fit.theta, block).offset
-            return (residual**2 / family.variances(fit.phi, weights, offset) @ block.weight,)
+            variance = family.variances(fit.phi, weights, offset)
+            return (residual**2 / (variance + 1e-300) @ block.weight,)
 
         return float(rows.total(squares)[0][0] / rows.nobs)
 
@@ -202,7 +204,8 @@ class Analysis:
             why = f"the Hessian of {fit.mixture.n_params:,} parameters is too large to form."
             free = np.maximum(np.count_nonzero(fit.coef, axis=0) - 1, 0).sum() + fit.phi.size
             edf = free if fit.is_lasso else fit.search.edf
-            return Covariance(np.nan if edf is None else float(edf), failure=why)
+            spent = np.nan if edf is None else float(edf)
+            return Covariance(spent, failure=why, df=residual_df(self.problem, spent)[0])
         small, index = self._selected
         with counting_passes("standard errors", self.options.progress):
             found = covariance(small.problem, small.fit, small._information)
@@ -271,10 +274,11 @@ class Analysis:
                 "drop1(['age']), or use l1='cv'."
             )
         meat = self._meat if self.problem.sampling.uses_sandwich else None
-        information = None if self.plan.large else self._information
+        few = self.fit.is_penalized and self.problem.sampling.is_few(len(self.fit.theta))
+        known = None if self.plan.large else self._information
         with counting_passes("drop1", self.options.progress):
-            nulls = Nulls.of(self.problem.merged(), self.fit, information)
-            return score_tests(nulls, terms, meat, self.covariance)
+            nulls = Nulls.of(self.problem.merged(), self.fit, known)
+            return score_tests(nulls, terms, meat, self.covariance, few)
 
     def _split_tests(self, terms: Sequence[Array]) -> Array:
         """The lasso chooses on one half, and the other half tests the terms that it chose."""
@@ -337,7 +341,16 @@ class Analysis:
         return self.problem.merged().gauge(self.fit)
 
     def _meat(self, theta: Array) -> Array:
-        return self.problem.sampling.meat(partial(self.fit.mixture.scores, theta))
+        """With few clusters it is that of the efficient score's own linear model."""
+        sampling, mixture = self.problem.sampling, self.fit.mixture
+        if not (self.fit.is_penalized and sampling.is_few(len(theta))):
+            return sampling.meat(partial(mixture.scores, theta))
+        prior = (
+            NUISANCE_PRIOR
+            * self.objective.prior_information(theta[None], self.fit.penalty[None])[0]
+        )
+        each = partial(information, mixture, theta[None])
+        return sampling.restored_meat(partial(mixture.scores, theta), each, prior, refit=True)
 
 
 def _states_have_merged(fit: Fit) -> bool:

@@ -67,7 +67,10 @@ def check_same_rows(one: Sample, other: Sample) -> None:
     if not np.allclose(first, second):
         raise PressError("The models have different offsets, so neither is nested in the other.")
     indexes = [sample.table.frame.index[sample.source] for sample in (one, other)]
-    pairs = ((getattr(one.rows, n), getattr(other.rows, n)) for n in ("y", "weight", "cluster"))
+    pairs = (
+        (getattr(one.rows, n), getattr(other.rows, n))
+        for n in ("y", "weight", "cluster", "stratum")
+    )
     if not indexes[0].equals(indexes[1]) or not all(np.array_equal(a, b) for a, b in pairs):
         raise PressError(
             "The models were fitted to different samples: their rows, responses, weights or "
@@ -101,10 +104,10 @@ def compare(small: Side, large: Side, draws: int, run: Options) -> Test:
 
 
 def _bootstrapped(small: Side, large: Side, ratio: float, draws: int, run: Options) -> Test:
-    if large.analysis.problem.sampling.n_clusters:
+    if large.analysis.problem.sampling.has_units:
         raise PressError(
-            "This comparison needs a parametric bootstrap, which can't reproduce the dependence "
-            "within clusters. Compare the models with validate(), which keeps clusters together."
+            "This comparison needs a parametric bootstrap, which can't reproduce clusters or "
+            "sampling weights. Compare the models with validate(), which allows for them."
         )
     a, b = small.analysis, large.analysis
     task = NullRefits(small.fit, (a.problem, b.problem), (a.own_options, b.own_options), run.seed)

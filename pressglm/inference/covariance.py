@@ -12,6 +12,7 @@ from scipy.linalg import eigh
 from pressglm.arrays import Array, contrasts, diagonal, inverse
 from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.fitting.sampling import Sampling
+from pressglm.model.information import information as expected_information
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
 
@@ -30,7 +31,7 @@ class Covariance:
 
     Where there is no valid covariance, `failure` says why. After the lasso, the matrix covers only
     the `selected` entries of theta, and holds given that selection. Tests and intervals use
-    Student's t on `df` degrees of freedom.
+    Student's t on `df` degrees of freedom, or under a sandwich on fewer: see `degrees`.
     """
 
     edf: float
@@ -40,6 +41,7 @@ class Covariance:
     failure: str | None = None
     selected: Array | None = None
     df: float = np.inf
+    param_df: Array | None = None
 
     def covered(self, jacobian: Any) -> Any:
         """The columns of a Jacobian that the matrix covers."""
@@ -96,9 +98,18 @@ def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
     if not sampling.uses_sandwich:
         return Covariance(edf, factor * bread, factor * wide_bread, shift, df=df)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
-    meat = sampling.meat(partial(fit.mixture.scores, theta)) * sampling.correction(edf)
-    robust = bread @ (meat + prior) @ bread
-    return Covariance(edf, robust, wide_bread @ (meat + wide_prior) @ wide_bread, shift, df=df)
+    mixture, param_df = fit.mixture, None
+    if fit.is_penalized and sampling.is_few(len(theta)):
+        each = partial(expected_information, mixture, theta[None])
+        meat = sampling.restored_meat(partial(mixture.scores, theta), each, prior)
+    else:
+        meat = sampling.meat(partial(mixture.scores, theta), edf)
+    if not fit.is_penalized:
+        df = min(df, sampling.plain_df(edf - mixture.family.has_scale))
+    elif sampling.column_df is not None:
+        param_df = mixture.laid_out(sampling.column_df)
+    robust, wide = bread @ (meat + prior) @ bread, wide_bread @ (meat + wide_prior) @ wide_bread
+    return Covariance(edf, robust, wide, shift, df=df, param_df=param_df)
 
 
 def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Array]:
@@ -155,7 +166,7 @@ def _through_kernel(
     tangent, k = objective.tangent(tied), len(theta)
     own = np.eye(len(tangent))[:, k:]
     edf += len(own.T) / max(objective.mixture.n_states, 1)  # The overall rates are estimated too.
-    meat = sampling.meat(partial(objective.row_influence, tied)) * sampling.correction(edf)
+    meat = sampling.meat(partial(objective.row_influence, tied), edf)
     through = tangent @ bread
     influence = np.hstack([through @ tangent.T, own - through @ tangent.T @ hessian @ own])
     return Covariance(edf, influence @ meat @ influence.T + through @ prior @ through.T)

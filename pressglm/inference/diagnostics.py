@@ -32,8 +32,8 @@ def about_design(spec: Specification) -> list[str]:
             f"Partly collinear with earlier terms, or with empty cells: {_some(collinear)}. Only "
             "the prior divides the shared effect."
         )
-    if (spec.census.n_clusters or _ENOUGH_CLUSTERS) < _ENOUGH_CLUSTERS:
-        notes.append("With under 20 clusters, cluster-robust errors tend to be too small.")
+    if spec.options.unpenalized and 0 < (spec.census.n_clusters or 0) < _ENOUGH_CLUSTERS:
+        notes.append("With under 20 clusters, plain cluster-robust errors tend to be too small.")
     levels = [
         f"{each.level} (n = {each.nobs:g}, all {each.outcome})" for each in spec.census.one_sided
     ]

@@ -32,19 +32,21 @@ Meat: TypeAlias = Callable[[Array], Array]
 
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
 _BACKUP_SHARE = 0.01
+_MOST_DEVIANCE_DF = 10
 SETTLED = 1e-12  # No refit would change what a reader concludes, so a costly one is skipped.
 _MOST_SOLVED = 100  # The coefficients of a term whose covariance is worth conjugate gradients.
 _BATCH_CELLS = 4_000_000
 
 
 def score_tests(
-    nulls: Nulls, terms: Sequence[Array], meat: Meat | None, covariance: Covariance
+    nulls: Nulls, terms: Sequence[Array], meat: Meat | None, covariance: Covariance, restored: bool
 ) -> Array:
     """Rows of (statistic, df, p-value) for sets of fitted columns.
 
     The p-value is the smaller of the score test's and `_backup`'s, and the statistic is the
     chi-square with that tail. The score test's df is fractional: that of the nearest plain
-    chi-square. `covariance` is the fit's, and `meat` gives a robust covariance of the scores.
+    chi-square. `covariance` is the fit's, and `meat` gives a robust covariance of the scores. If
+    that is `restored` for leverage, it comes from residuals, and the test takes the F law.
     """
     fit, objective, mixture = nulls.fit, nulls.objective, nulls.fit.mixture
     table = np.full((len(terms), 3), np.nan)
@@ -56,13 +58,13 @@ def score_tests(
     if fit.scale is not None:
         common = nulls.problem.columns.precision(_METRIC_SCALE * fit.scale)
     # Spare states and a sandwich's residuals both fit some noise, which understates the variance.
-    overfit = covariance.edf / objective.rows.nobs if fit.precision.any() else 0.0
+    overfit = covariance.edf / objective.rows.nobs if fit.precision.any() and not restored else 0.0
     if meat is None:
         overfit = max(overfit - mixture.linear.size / objective.rows.nobs, 0)
         overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
     free_states = mixture.family.n_params > 0 and mixture.n_states > 1
     deflation = np.sqrt(max(1 - overfit, 0.0))
-    backups = np.array([_wald(fit, covariance.matrix, place) for place in places]).reshape(-1, 3)
+    backups = np.array([_wald(fit, covariance, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, nulls.problem.gauge(fit), terms)
     settled = (backups[:, 2] < SETTLED) & (not has_cheap_hessian(objective))
     huge = np.array([nulls.information is None and len(place) > _MOST_SOLVED for place in places])
@@ -82,8 +84,9 @@ def score_tests(
                     backups[i] = np.nan
                 elif meat is None:
                     backups[i] = _backup(2 * deflation**2 * score.gain, len(places[i]))
-                if meat is None and covariance.df < np.inf:
-                    table[i, 2] = _with_estimated_spread(table[i], score, covariance.df, nulls)
+                if table[i, 1] > 0 and (meat is None or restored):
+                    df = _term_df(covariance, places[i]) * table[i, 1] if restored else None
+                    table[i] = _small_sample(table[i], score, nulls, covariance.df, df)
     if free_states:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
     table = np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
@@ -92,19 +95,29 @@ def score_tests(
     return table
 
 
-def _with_estimated_spread(test: Array, score: Score, df: float, nulls: Nulls) -> float:
-    """A GLM gets the F test of its deviance. Other fits refit their spreads, and the statistic
-    over N then has about a beta law, which they take where it is the more cautious.
+def _small_sample(
+    test: Array, score: Score, nulls: Nulls, df: float, cluster_df: float | None
+) -> tuple[float, float, float]:
+    """A score `test` under the law that few clusters, or a spread on `df`, call for.
+
+    A GLM gets the test of its deviance. Other fits refit their spreads, and the statistic over N
+    then has about a beta law, which they take where it is the more cautious.
     """
-    _, count, pvalue = test
+    statistic, count, pvalue = test
     mixture, size = nulls.fit.mixture, nulls.objective.rows.nobs
-    assert mixture.family.linear
-    if not count > 0 or mixture.family.linear.absorbed:
-        return float(pvalue)
-    if mixture.is_glm:
-        return float(joint_tail(max(2 * score.gain, 0) * df / size, count, df))
-    share = min(special.chdtri(count, pvalue) / size, 1)
-    return float(max(special.betaincc(count / 2, df / 2, share), pvalue))
+    plain, part = special.chdtri(count, max(pvalue, 1e-300)), mixture.family.linear
+    if cluster_df is not None:
+        return statistic, count, joint_tail(plain, count, cluster_df)
+    if not part or part.absorbed:
+        return statistic, count, pvalue
+    # The deviance of many small counts is far from a chi-square.
+    counts = nulls.fit.is_penalized and count <= _MOST_DEVIANCE_DF
+    if mixture.is_glm and (mixture.family.has_scale or counts):
+        statistic = max(2 * score.gain, 0) * min(df / size, 1)
+        return statistic, count, joint_tail(statistic, count, df)
+    if df < np.inf:
+        pvalue = max(special.betaincc(count / 2, df / 2, min(plain / size, 1)), pvalue)
+    return statistic, count, pvalue
 
 
 def _backup(statistic: float, df: int) -> tuple[float, float, float]:
@@ -116,11 +129,20 @@ def _backup(statistic: float, df: int) -> tuple[float, float, float]:
     return statistic, df, special.chdtrc(df, max(statistic, 0)) / _BACKUP_SHARE
 
 
-def _wald(fit: Fit, covariance: Array | None, place: Array) -> tuple[float, float, float]:
-    precision = None if covariance is None else inverse(covariance[place[:, None], place])
-    if precision is None or not fit.mixture.family.n_params:
+def _wald(fit: Fit, covariance: Covariance, place: Array) -> tuple[float, float, float]:
+    """Under a sandwich with few degrees of freedom, it has Hotelling's law."""
+    matrix, count, df = covariance.matrix, len(place), _term_df(covariance, place)
+    precision = None if matrix is None else inverse(matrix[place[:, None], place])
+    if precision is None or not fit.mixture.family.n_params or df < count:
         return np.nan, np.nan, np.nan
-    return _backup(fit.theta[place] @ precision @ fit.theta[place], len(place))
+    statistic = fit.theta[place] @ precision @ fit.theta[place]
+    tail = joint_tail(statistic * (1 - (count - 1) / df), count, df - count + 1)
+    return statistic, count, tail / _BACKUP_SHARE
+
+
+def _term_df(covariance: Covariance, place: Array) -> float:
+    each = covariance.param_df
+    return np.inf if each is None else float(1 / (1 / each[place]).mean())
 
 
 def _test(

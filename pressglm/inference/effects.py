@@ -18,7 +18,7 @@ from pressglm.arrays import Array, contrasts, diagonal
 from pressglm.errors import PressError
 from pressglm.inference.covariance import covariance_times
 from pressglm.inference.population import Comparison, Population, comparisons
-from pressglm.inference.uncertainty import joint_tail
+from pressglm.inference.uncertainty import degrees, joint_tail
 from pressglm.inference.unshrunk import Unshrunk
 from pressglm.model.family import Family
 
@@ -69,22 +69,29 @@ def covariance(model: Unshrunk, measured: Sequence[Measured]) -> Array:
     return joint
 
 
+def degrees_of(model: Unshrunk, measured: Sequence[Measured]) -> Array:
+    """The degrees of freedom of their errors, (m, q)."""
+    if model.covariance is None:
+        return np.full((len(measured), len(measured[0].value)), np.inf)
+    return degrees(np.array([each.jacobian for each in measured]), model.df, model.param_df)
+
+
 def errors(joint: Array) -> Array:
     """Standard errors (m, q) from `covariance`; NaN for what the model can't move."""
     variance = np.einsum("qmm->mq", joint)
     return np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
-def equality_pvalues(measured: Sequence[Measured], joint: Array, df: float) -> Array:
-    """For each of the q numbers, Wald's test that all the measures which exist are equal."""
+def equality_pvalues(estimates: Array, joint: Array, df: Array) -> Array:
+    """For each of the q numbers, Wald's test that all `estimates` (m, q) that exist are equal."""
     found = np.full(len(joint), np.nan)
-    for k, values in enumerate(np.array([each.value for each in measured]).T):
+    for k, values in enumerate(estimates.T):
         if len(known := np.flatnonzero(np.isfinite(joint[k].diagonal()))) > 1:
             basis, values = contrasts(len(known)), values[known]
             variance, axes = np.linalg.eigh(basis.T @ joint[k][np.ix_(known, known)] @ basis)
             if variance[0] > 1e-12 * variance[-1] > 0:
                 statistic = ((values @ basis @ axes) ** 2 / variance).sum()
-                found[k] = joint_tail(statistic, len(variance), df)
+                found[k] = joint_tail(statistic, len(variance), df[known, k].min())
     return found
 
 
@@ -95,9 +102,9 @@ def lines(rows: Population, name: str, model: Unshrunk) -> list[Line]:
     with suppress(PressError):
         if 0 < len(planned := comparisons(rows, name)) * len(shown) <= _MOST_LINES:
             measured = [effect(model, each, rows, kind) for each in planned]
-            se = errors(covariance(model, measured))
+            se, df = errors(covariance(model, measured)), degrees_of(model, measured)
             return [
-                Line(name, each.label(False), output, measured[i].value[k], se[i, k], model.df)
+                Line(name, each.label(False), output, measured[i].value[k], se[i, k], df[i, k])
                 for (i, each), (k, output) in product(enumerate(planned), enumerate(shown.tolist()))
             ]
     return []

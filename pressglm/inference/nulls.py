@@ -19,7 +19,7 @@ from pressglm.model.mixture import HELD_AT_ZERO
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 
-_NUISANCE_PRIOR = 0.01
+NUISANCE_PRIOR = 0.01
 _SHORT_STEP = 0.3  # The length in theta over which the information hardly changes.
 
 
@@ -117,7 +117,7 @@ class Nulls:
         return Score(theta + step, projection, u, covariance, float(gain), is_near=True)
 
     def _freed(
-        self, theta: Array, information: Array, share: float = _NUISANCE_PRIOR
+        self, theta: Array, information: Array, share: float = NUISANCE_PRIOR
     ) -> Array | None:
         """The inverse of the information under a small `share` of the priors."""
         prior = self.objective.prior_information(theta[None], self.fit.penalty[None])[0]
@@ -127,7 +127,7 @@ class Nulls:
         """The projection and the covariance of the score, by conjugate gradients."""
         fit, own = replace(self.fit, theta=theta), np.zeros((len(place), len(theta)))
         own[np.arange(len(place)), place] = 1
-        freed = Inverse(self.problem, fit, _NUISANCE_PRIOR * fit.precision, False).solve(own)
+        freed = Inverse(self.problem, fit, NUISANCE_PRIOR * fit.precision, False).solve(own)
         projection = _projection(freed, place)
         times = partial(information_times, fit.mixture, theta, projection)
         return projection, self.problem.rows.total(times)[0] @ projection.T

@@ -19,6 +19,7 @@ from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows, Source
 
 _FEW_ROWS = 50  # A row is singled out if it carries more than one part in this many of a column.
+_MOST_RISE = 1.1
 _MOST_CELLS = 20_000_000
 
 
@@ -47,7 +48,9 @@ def tempered(mixture: Mixture, theta: Array, few: Rows, directions: Array, z: Ar
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     cumulant = (np.log(tilted.sum(axis=1)) + peak[:, 0]) @ few.weight + rest * t**2 / 2
     deviance = 2 * np.maximum(t * z - cumulant, 0)
-    return np.sign(z) * np.sqrt(deviance)
+    # A number's nodes end a few sds out, and past them the deviance would seem infinite.
+    most = np.inf if mixture.family.classes else _MOST_RISE * abs(z)
+    return np.sign(z) * np.minimum(np.sqrt(deviance), most)
 
 
 @dataclass(frozen=True, eq=False)

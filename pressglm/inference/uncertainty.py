@@ -65,9 +65,10 @@ class Estimates:
     low: Array
     high: Array
     pvalue: Array
+    df: Any = np.inf
 
     def part(self, cut: slice) -> Estimates:
-        return Estimates(*(values[cut] for values in vars(self).values()))
+        return Estimates(*(np.broadcast_to(v, self.value.shape)[cut] for v in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,14 +86,15 @@ class Delta:
     def estimates(self, quantity: Quantity, alpha: float) -> Estimates:
         check_alpha(alpha)
         covariance, value = self.covariance, quantity.values(self.theta[None])[0]
-        z, none = critical(alpha, covariance.df), np.full(len(value), np.nan)
+        none = np.full(len(value), np.nan)
         if covariance.failure:
             return Estimates(value, none, none, none, none)
         jacobian = covariance.covered(quantity.jacobian(self.theta))
         se = _standard_errors(jacobian, covariance.matrix)
         if covariance.selected is not None:
             return Estimates(value, np.where(value == 0, np.nan, se), none, none, none)
-        pvalue = two_sided(value / se, covariance.df) if quantity.tested else none
+        df = degrees(jacobian, covariance.df, covariance.param_df)
+        z, pvalue = critical(alpha, df), two_sided(value / se, df) if quantity.tested else none
         if covariance.wide_matrix is None:
             return Estimates(value, se, none, none, pvalue)
         if quantity.scale == "share":
@@ -115,18 +117,27 @@ class Delta:
         if quantity.tested:
             low = np.where(value - z * se > 0, value - z * se, low)
             high = np.where(value + z * se < 0, value + z * se, high)
-        return Estimates(value, se, np.minimum(low, value), np.maximum(high, value), pvalue)
+        return Estimates(value, se, np.minimum(low, value), np.maximum(high, value), pvalue, df)
 
 
-def critical(alpha: float, df: float) -> float:
+def critical(alpha: float, df: Any) -> Any:
     """How many errors an interval reaches to each side. With infinite `df` the law is normal."""
-    return float(-special.stdtrit(df, alpha / 2) if df < np.inf else -special.ndtri(alpha / 2))
+    return -(special.ndtri(alpha / 2) if np.all(df == np.inf) else special.stdtrit(df, alpha / 2))
 
 
-def two_sided(statistic: Any, df: float) -> Any:
+def two_sided(statistic: Any, df: Any) -> Any:
     """The p-value that goes with `critical`."""
     size = -np.abs(statistic)
-    return 2 * (special.stdtr(df, size) if df < np.inf else special.ndtr(size))
+    return 2 * (special.ndtr(size) if np.all(df == np.inf) else special.stdtr(df, size))
+
+
+def degrees(jacobian: Any, df: float, param_df: Array | None) -> Array:
+    """Each row's degrees of freedom: at most `df`, and a harmonic mean of its parameters'."""
+    if param_df is None:
+        return np.full(jacobian.shape[:-1], df)
+    squares = jacobian**2
+    found: Array = (squares @ np.ones(len(param_df)) + 1e-300) / (squares @ (1 / param_df) + 1e-300)
+    return np.minimum(found, df)
 
 
 def joint_tail(statistic: Any, count: Any, df: float) -> Any:

@@ -75,7 +75,7 @@ class Unshrunk:
     """A `fit` with the `params` of its correction, and their `covariance` if there is one.
 
     Params of theta's length add no linear terms. Without any, this is the fit as it is. Intervals
-    use Student's t on `df` degrees of freedom.
+    use Student's t, with `df` and `param_df` as in `Covariance`.
     """
 
     fit: Fit
@@ -83,6 +83,7 @@ class Unshrunk:
     covariance: Any = None
     groups: Groups | None = None
     df: float = np.inf
+    param_df: Array | None = None
 
     def local(self, block: Rows, group: int = 0) -> Local:
         block = self.groups.widened(block, group) if self.groups else block
@@ -157,7 +158,9 @@ class Unshrunk:
 
 def one_step(fit: Fit, covariance: Covariance) -> Unshrunk:
     """For a model too large for `unshrink`: one scoring step towards the fit under a wide prior."""
-    return Unshrunk(fit, covariance.wide_shift, covariance.wide_matrix, df=covariance.df)
+    return Unshrunk(
+        fit, covariance.wide_shift, covariance.wide_matrix, None, covariance.df, covariance.param_df
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,17 +238,23 @@ def unshrink(
     refits = [_solve(model, problem.reweighted(w), prior, scale)[0].params for w in resamples]
     if refits:
         covariance = np.cov(np.array(refits).T) + bread @ prior.precision @ bread
-    elif fit.is_penalized and sampling.allows_jackknife(len(bread)):
-        whole = information + prior.precision
-        covariance = sampling.jackknife(lambda b: model.sums(b)[2:], whole * scale)
-        covariance += bread @ prior.precision @ bread
-    elif (numeric and not classical) or sampling.uses_sandwich:
-        meat = sampling.meat(scores) * sampling.correction(edf)
+    elif fit.is_penalized and sampling.is_few(len(bread)):
+        meat = sampling.restored_meat(
+            scores, lambda b: (model.sums(b)[3] / scale,), prior.precision
+        )
         covariance = bread @ (meat + prior.precision) @ bread
+    elif (numeric and not classical) or sampling.uses_sandwich:
+        covariance = bread @ (sampling.meat(scores, edf) + prior.precision) @ bread
     else:
         covariance = bread
-    df = max(sampling.size - edf, 1.0) if dispersed else np.inf
-    return replace(model, covariance=None if sampling.failure else covariance, df=df)
+    df, param_df = max(sampling.size - edf, 1.0) if dispersed else np.inf, None
+    if not fit.is_penalized:
+        df = min(df, sampling.plain_df(round(edf)))
+    elif (each := sampling.column_df) is not None:
+        param_df = np.r_[fit.mixture.laid_out(each), np.resize(each, len(bread) - len(fit.theta))]
+    return replace(
+        model, covariance=None if sampling.failure else covariance, df=df, param_df=param_df
+    )
 
 
 def _solve(

@@ -112,6 +112,8 @@ class Contest:
         weight, gains = rows.weight * (times > 0), np.nan_to_num(gains)
         gain = float(np.average(gains, weights=weight))
         squares = weight * (gains - gain) ** 2
+        if problem.study.sampled:
+            squares = squares * weight
         if rows.cluster is not None:
             squares = np.bincount(rows.cluster, weight * (gains - gain)) ** 2
         return Outcome(

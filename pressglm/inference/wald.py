@@ -13,7 +13,7 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.constraints import read_constraints
 from pressglm.inference.covariance import covariance_times
-from pressglm.inference.uncertainty import joint_tail
+from pressglm.inference.uncertainty import degrees, joint_tail
 
 _RANK_TOLERANCE = 1e-9
 
@@ -33,6 +33,10 @@ class Coefficients:
     height: int
     base: Array
     df: float
+    param_df: Array | None
+
+    def degrees(self, rows: Array) -> float:
+        return float(degrees(rows, self.df, self.param_df).min())
 
     def hypothesis(self, given: Any) -> tuple[Array, Array, Array]:
         """`R b = q` as rows over theta, q, and the part of `R b` that is constant."""
@@ -57,8 +61,8 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
     effect = base + rows @ coefficients.theta
     sd = np.sqrt(np.einsum("qn,qn->q", covariance_times(rows, coefficients.covariance), rows))
     found = {"effect": effect, "sd": sd}
-    if coefficients.df < np.inf:
-        return ContrastResults(t=(effect - target) / sd, df_denom=coefficients.df, **found)
+    if (df := coefficients.degrees(rows)) < np.inf:
+        return ContrastResults(t=(effect - target) / sd, df_denom=df, **found)
     return ContrastResults(statistic=(effect - target) / sd, distribution="norm", **found)
 
 
@@ -129,8 +133,8 @@ def statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
     if variance[0] <= 1e-14 * variance[-1]:  # Fewer clusters than restrictions.
         return np.nan
     found = float(((axes.T @ (rows @ coefficients.theta - target)) ** 2 / variance).sum())
-    tail = joint_tail(found, len(rows), coefficients.df)
-    return float(special.chdtri(len(rows), tail)) if coefficients.df < np.inf and tail else found
+    tail = joint_tail(found, len(rows), df := coefficients.degrees(rows))
+    return float(special.chdtri(len(rows), tail)) if df < np.inf and tail else found
 
 
 def _untestable(contradicts: bool) -> PressError:

@@ -58,10 +58,10 @@ class Log:
     dispersion: float = 0.0
 
     def forward(self, mean: Array) -> Array:
-        return np.log(mean)
+        return np.log(mean + _TINY)
 
     def slopes(self, mean: Array, changes: Array) -> Array:
-        return changes / mean[:, None]
+        return changes / (mean[:, None] + _TINY)
 
     def inverse(self, eta: Array) -> tuple[Array, Array]:
         mean = np.exp(eta)

@@ -144,6 +144,11 @@ class Mixture:
         blank = np.zeros((*per_column.shape[:-1], self.states.size))
         return np.concatenate([per_column] * (self.n_states - 1) + [held, blank], axis=-1)
 
+    def laid_out(self, per_column: Array) -> Array:
+        """One value for each column, laid out like theta. phi gets that of the first column."""
+        rest = per_column[self._unsloped :], np.full(self.states.size, per_column[0])
+        return np.concatenate([*[per_column] * (self.n_states - 1), *rest])
+
     @cached_property
     def linear_penalty(self) -> Array:
         """The prior precision of the linear part, laid out like theta."""

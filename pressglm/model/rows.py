@@ -39,6 +39,7 @@ class Source(ABC):
 
     n_jobs: int | None
     cluster: Array | None = None
+    stratum: Array | None = None
 
     @property
     @abstractmethod
@@ -139,7 +140,7 @@ class Source(ABC):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Rows(Source):
-    """Rows in memory: the design `x`, and each one's response, weight, offset and cluster.
+    """Rows in memory: the design `x`, and each one's y, weight, offset, cluster and stratum.
 
     Rows to predict have no `y`. `start` is the first one's number among all rows.
     """
@@ -149,6 +150,7 @@ class Rows(Source):
     y: Array = field(default_factory=lambda: np.empty(0))
     offset: Array | None = None
     cluster: Array | None = None
+    stratum: Array | None = None
     start: int = 0
     n_jobs: int | None = None
     keeps_products: bool = False
@@ -231,7 +233,9 @@ class Rows(Source):
             return None
         first = np.empty(len(distinct), dtype=np.intp)
         first[group] = np.arange(self.n_rows)
-        merged = self.take(first, weight=np.bincount(group, self.weight), cluster=None)
+        merged = self.take(
+            first, weight=np.bincount(group, self.weight), cluster=None, stratum=None
+        )
         for block in self.blocks:
             twin = group[block.start - self.start :][: block.n_rows]
             if (merged.x.values[twin] != block.x.values).any() or (merged.y[twin] != block.y).any():
@@ -244,7 +248,9 @@ class Rows(Source):
 
     @property
     def _by_row(self) -> dict[str, Array]:
-        each = ((name, getattr(self, name)) for name in ("weight", "y", "offset", "cluster"))
+        each = (
+            (name, getattr(self, name)) for name in ("weight", "y", "offset", "cluster", "stratum")
+        )
         return {name: v for name, v in each if v is not None and len(v) == len(self.weight)}
 
     def __getstate__(self) -> dict[str, object]:

@@ -158,7 +158,10 @@ def _penalty(spec: Specification, fit: Fit) -> str:
 
 def _errors(spec: Specification, fit: Fit) -> str:
     if clusters := spec.census.n_clusters:
-        return f"cluster-robust sandwich, {clusters:,} clusters"
+        kind = "design-based" if spec.census.sampled else "cluster-robust"
+        return f"{kind} sandwich, {clusters:,} clusters"
+    if spec.census.sampled:
+        return "design-based sandwich"
     if spec.options.kernel:
         return "sandwich, through the weighted means"
     if spec.options.cov_type == "robust":

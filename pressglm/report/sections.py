@@ -38,17 +38,25 @@ def sample_facts(spec: Specification, family: Family) -> Facts:
         events = census.class_counts[response.event]
         event, other = response.classes[response.event], response.classes[1 - response.event]
         tally = f"{numbers.count(events)} events ({events / census.nobs:.1%})"
+        tally = f"{events / census.nobs:.1%} by weight" if census.sampled else tally
         facts.append(("Event", f"{response.name} = {event} (against {other}); {tally}"))
     else:
         counted = zip(response.classes[:20], census.class_counts, strict=False)
-        listed = ", ".join(f"{label} ({numbers.count(n)})" for label, n in counted)
+        shown = (lambda n: f"{n / census.nobs:.1%}") if census.sampled else numbers.count
+        listed = ", ".join(f"{label} ({shown(n)})" for label, n in counted)
         facts.append(("Classes", listed + (", ..." if len(response.classes) > 20 else "")))
     rows = f"{census.n_used:,} used, {census.n_rows - census.n_used:,} dropped"
     if census.missing:
         worst = ", ".join(f"{name} {n:,}" for name, n in list(census.missing.items())[:5])
         rows += f" (missing: {worst}{', ...' if len(census.missing) > 5 else ''})"
+    if census.sampled:
+        strata = f", in {len(census.strata):,} strata" * (len(census.strata) > 1)
+        kind = f"sampling weights{strata}; effective sample size {census.nobs:,.0f}"
+        return [*facts, ("Rows", rows), ("Weights", kind)]
     if census.nobs != census.n_used:
-        rows += f"; {numbers.count(census.nobs)} observations by weight"
+        rows += (
+            f"; {numbers.count(census.nobs)} observations by {'frequency ' * spec.weighted}weight"
+        )
     return [*facts, ("Rows", rows)]
 
 
@@ -161,13 +169,13 @@ def effects_table(
 
 
 def linear_table(
-    names: Sequence[str], found: Estimates, n_states: int, df: float, alpha: float, note: str
+    names: Sequence[str], found: Estimates, n_states: int, alpha: float, note: str
 ) -> Table:
     """The linear part's coefficients, as a GLM prints them."""
-    header = "", "coef", *_test_header(df, alpha)
+    header = "", "coef", *_test_header(found.df[0], alpha)
     width = 2 if np.isnan(found.se).all() else len(header)
-    each = zip(names, found.value.tolist(), found.se.tolist(), strict=True)
-    rows = tuple((name, *_tested_cells(value, se, df, alpha))[:width] for name, value, se in each)
+    each = zip(names, found.value.tolist(), found.se.tolist(), found.df, strict=True)
+    rows = tuple((name, *_tested_cells(b, se, df, alpha))[:width] for name, b, se, df in each)
     if n_states == 1:
         return Table("Coefficients of the GLM", header[:width], rows, note=note)
     note = f"These hold within a state. A term also moves rows between states. {note}".strip()

@@ -57,7 +57,7 @@ def update(model: Model, /, formula: str | None = None, data: object = None, **c
     if not isinstance(model.inference, Posterior):
         return results_of(fit_formula(*refitting.changed_call(model, formula, data, changes)))
     old = model.inference.settings
-    shared = "J prior_scale standardize event weights seed n_jobs progress".split()
+    shared = "J prior_scale standardize event weights weight_type seed n_jobs progress".split()
     check_keywords("update", changes, [*vars(old), *shared])
     settings = replace(old, **{name: changes.pop(name) for name in vars(old) if name in changes})
     call = refitting.changed_call(model, formula, data, changes)

@@ -13,9 +13,12 @@ import pandas as pd
 from pressglm import limits
 from pressglm.errors import PressError, check_choice, suggest
 from pressglm.fitting.options import check_alpha, is_number
+from pressglm.formula.cohort import Cohort
 from pressglm.inference import effects as measure
-from pressglm.inference.population import Population, comparisons, grid
+from pressglm.inference.pooling import Joint, rubin
+from pressglm.inference.population import Comparison, Population, comparisons, grid
 from pressglm.inference.uncertainty import critical, on_link, two_sided
+from pressglm.inference.unshrunk import Unshrunk
 from pressglm.results.fitted import Model
 from pressglm.results.subgroups import Subgroups, cohort_of, unshrunk_for
 
@@ -59,35 +62,86 @@ def effects(
     data
         The rows to average over, with their weights or counts. By default, those of the fit.
     """
+    return pooled_effects([model], variables, kind, step, at, by, alpha, data)
+
+
+def pooled_effects(
+    models: Sequence[Model],
+    variables: str | Sequence[str] | None,
+    kind: str,
+    step: Step,
+    at: Mapping[str, Any] | None,
+    by: str | Sequence[str] | None,
+    alpha: float,
+    data: object,
+) -> pd.DataFrame:
+    """`effects` of one fit, or of fits to several imputations. The first sets the steps."""
     check_choice("kind", kind, measure.KINDS)
     check_alpha(alpha)
     if kind == "odds":
-        model.need_classes("kind='odds'", "Use kind='ratio'.")
-    cohort, family, by = cohort_of(model, data), model.family, as_names(by)
-    rows, groups = Population.of(model.spec.design, cohort, family.link), Subgroups.of(cohort, by)
+        models[0].need_classes("kind='odds'", "Use kind='ratio'.")
+    family, by, is_log = models[0].family, as_names(by), kind != "difference"
+    studies = [_Study.of(model, data, by) for model in models]
+    rows, groups = studies[0].rows, studies[0].groups
+    if any(repr(study.groups.labels) != repr(groups.labels) for study in studies):
+        raise PressError("The imputations have different subgroups. Merge the rare ones.")
     names, steps = _checked(as_names(variables) or list(rows.data), rows), _steps(step, rows)
     settings, shown = _settings(at, rows, groups), measure.outputs(family, kind)
     records = []
     for name in names:
-        reader, numbers = unshrunk_for(model, name, cohort, groups)
+        readers = [unshrunk_for(each.model, name, each.cohort, each.groups) for each in studies]
         for comparison, (s, setting) in product(
             comparisons(rows, name, steps.get(name)), enumerate(settings)
         ):
-            each = [_set(part, setting) for part in groups.split(rows, numbers)]
-            found = [measure.effect(reader, comparison, part, kind) for part in each]
-            joint = measure.covariance(reader, found)
-            errors, equal = measure.errors(joint), measure.equality_pvalues(found, joint, reader.df)
+            each = zip(studies, readers, strict=True)
+            found = rubin(
+                [study.read(*reader, comparison, setting, kind) for study, reader in each]
+            )
+            errors = measure.errors(found.joint)
+            equal = measure.equality_pvalues(found.value, found.joint, found.df)
             for (g, labels), (k, output) in product(enumerate(groups.labels), enumerate(shown)):
-                record = {"variable": name, "contrast": comparison.label(kind != "difference")}
+                record = {"variable": name, "contrast": comparison.label(is_log)}
                 record |= {_unused(key): value for key, value in (labels | setting).items()}
                 if len(family.outputs) > 1:
                     record["class"] = family.classes[output]
-                value, is_log = found[g].value[k], kind != "difference"
-                record |= _interval(value, errors[g, k], reader.df, alpha, is_log)
+                record |= _interval(found.value[g, k], errors[g, k], found.df[g, k], alpha, is_log)
+                if found.missing is not None:
+                    record |= {"df": found.df[g, k], "fmi": found.missing[g, k]}
                 records.append(((g, s), record | ({"p_interaction": equal[k]} if by else {})))
     records.sort(key=lambda pair: pair[0])
     columns = None if records else ["variable", "contrast", *_COLUMNS]
     return pd.DataFrame([record for _, record in records], columns=columns)
+
+
+@dataclass(frozen=True, eq=False)
+class _Study:
+    """A model, and the rows that its effects are averaged over."""
+
+    model: Model
+    cohort: Cohort
+    rows: Population
+    groups: Subgroups
+
+    @classmethod
+    def of(cls, model: Model, data: object, by: list[str]) -> _Study:
+        cohort = cohort_of(model, data)
+        rows = Population.of(model.spec.design, cohort, model.family.link)
+        return cls(model, cohort, rows, Subgroups.of(cohort, by))
+
+    def read(
+        self,
+        reader: Unshrunk,
+        numbers: list[int],
+        comparison: Comparison,
+        setting: Mapping[str, Any],
+        kind: str,
+    ) -> Joint:
+        parts = (_set(part, setting) for part in self.groups.split(self.rows, numbers))
+        found = [measure.effect(reader, comparison, part, kind) for part in parts]
+        # A GLM on these columns would have this many degrees of freedom left.
+        left = self.model.spec.census.nobs - reader.fit.mixture.n_columns
+        value, df = np.array([each.value for each in found]), measure.degrees_of(reader, found)
+        return Joint(value, measure.covariance(reader, found), df, left)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +187,9 @@ def curves(
         fixed = _set(part, setting)
         found = [measure.level(reader, fixed.at(variable, value)) for value in values]
         mean = np.array([each.value for each in found]) + family.origin
-        reach = critical(alpha, reader.df) * measure.errors(measure.covariance(reader, found))
+        reach = critical(alpha, measure.degrees_of(reader, found)) * measure.errors(
+            measure.covariance(reader, found)
+        )
         low, high = on_link(family.link, mean, reach)
         about = [f"{name} = {value}" for name, value in (labels | setting).items()]
         for k, output in enumerate(model.output_labels):
@@ -196,7 +252,7 @@ def _set(rows: Population, setting: Mapping[str, Any]) -> Population:
 def _unused(name: str) -> str:
     return (
         f"{name}_"
-        if name in ("variable", "contrast", "class", "p_interaction", *_COLUMNS)
+        if name in ("variable", "contrast", "class", "p_interaction", "df", "fmi", *_COLUMNS)
         else name
     )
 

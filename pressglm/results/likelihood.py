@@ -10,8 +10,9 @@ from pressglm.results.fitted import Fitted, Model
 
 
 def nobs(model: Model) -> float:
-    """The number of rows used, or the sum of their weights."""
-    total = model.spec.census.nobs
+    """The number of rows used, or the sum of their frequency weights."""
+    census = model.spec.census
+    total = float(census.n_used) if census.sampled else census.nobs
     return int(total) if total.is_integer() else total
 
 
@@ -42,7 +43,7 @@ def aic(model: Fitted[Optimum]) -> float:
 
 def bic(model: Fitted[Optimum]) -> float:
     """Schwarz's criterion, with `edf` as the number of parameters."""
-    return 2 * model.fit.loss + float(np.log(nobs(model))) * edf(model)
+    return 2 * model.fit.loss + float(np.log(model.spec.census.nobs)) * edf(model)
 
 
 def criteria(model: Fitted[Optimum]) -> dict[str, float]:

@@ -25,6 +25,11 @@ def sample_formula(
     request: Request, data: object, options: Options, settings: Settings
 ) -> Fitted[Posterior]:
     spec, sample = specify(request, data, options)
+    if spec.census.sampled:
+        raise PressError(
+            "press_bayes takes no sampling weights, since a posterior can't allow for them. Use "
+            "press(). If these weights count rows, pass weight_type='frequency'."
+        )
     fit, posterior = sample_posterior(pose(spec, sample.rows), spec.design, options, settings)
     model = Fitted(spec, fit, posterior, sample)
     for alert in alerts(model):

@@ -28,9 +28,10 @@ def changed_call(
     model: Model, formula: str | None, data: object, changes: dict[str, Any]
 ) -> tuple[Request, object, Options]:
     """The call that made a fit, with changes."""
-    old, spec, about_rows = model.sample.request, model.spec, ("event", "weights", "cluster")
+    old, spec = model.sample.request, model.spec
+    about_rows = "event", "weights", "weight_type", "cluster", "strata"
     check_keywords("update", changes, [*vars(spec.options), *about_rows])
-    for name in ("weights", "cluster"):
+    for name in ("weights", "cluster", "strata"):
         by_position = not isinstance(getattr(old, name), str | pd.Series | None)
         if by_position and data is not None and name not in changes:
             raise PressError(f"{name} was given by position for the old rows. Pass it again.")

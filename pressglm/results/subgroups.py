@@ -14,7 +14,8 @@ from pressglm.errors import PressError, listing, warn
 from pressglm.fitting.estimate import estimate
 from pressglm.formula.cohort import Cohort, read_cohort
 from pressglm.formula.columns import Table, as_levels, as_series
-from pressglm.formula.selection import aligned, read_clusters
+from pressglm.formula.selection import aligned
+from pressglm.formula.weighting import read_units
 from pressglm.inference.analysis import Analysis
 from pressglm.inference.optimum import Optimum, PointEstimates
 from pressglm.inference.population import Population
@@ -38,7 +39,7 @@ def cohort_of(model: Model, data: object) -> Cohort:
         else:
             lacks = f"has no column {spec.weights!r}" if spec.weights else "does not carry them"
             warn(f"The fit has weights, but data {lacks}, so each of its rows counts once.")
-    return read_cohort(spec.design, spec.response, table, weights)
+    return read_cohort(spec.design, spec.response, table, weights, spec.census.sampled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def unshrunk_for(
         need = (
             "this model is too large for that"
             if analysis
-            else "data= lacks their response or cluster"
+            else "data= lacks their response, cluster or strata"
         )
         raise PressError(
             f"A subgroup's effect must come from its own rows, and {need}. Pass rows that have "
@@ -152,17 +153,31 @@ def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis
         return live
     if study is model.held:
         rows = model.sample.rows
-    elif spec.census.n_clusters and (spec.cluster or "") not in study.table:
-        return None
     else:
-        values = Population.of(spec.design, study, model.family.link).values
-        x, cluster = (
-            spec.design.matrix(values, len(study.source)),
-            spec.cluster if spec.census.n_clusters else None,
+        census = spec.census
+        needed = [spec.cluster] * bool(census.n_clusters) + [spec.strata] * (len(census.strata) > 1)
+        if not all(name and name in study.table for name in needed):
+            return None
+        by_row = len(spec.response.expressions) > 1 and (
+            spec.options.cov_type == "robust" or census.sampled
         )
-        clusters = read_clusters(cluster, study.table, study.source)
-        y, offset = np.asarray(study.y), study.offset(spec.design)
-        rows = Rows(x=x, y=y, weight=study.weight, offset=offset, cluster=clusters)
+        units = read_units(
+            spec.cluster,
+            spec.strata if len(census.strata) > 1 else None,
+            study.table,
+            study.source,
+            by_row,
+        )
+        spec = replace(spec, census=replace(census, strata=units.sizes if census.sampled else ()))
+        values = Population.of(spec.design, study, model.family.link).values
+        rows = Rows(
+            x=spec.design.matrix(values, len(study.source)),
+            y=np.asarray(study.y),
+            weight=study.weight,
+            offset=study.offset(spec.design),
+            cluster=units.cluster,
+            stratum=units.stratum,
+        )
     problem = pose(spec, rows, model.family if model.family.linear or spec.design.offsets else None)
     fit = model.fit if isinstance(own, PointEstimates) else estimate(problem, spec.options)
     return Analysis(problem, fit, spec.options)

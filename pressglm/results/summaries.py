@@ -207,9 +207,7 @@ def _coefficient_tables(
     note = f"These are {len(columns):,} of the {width:,} columns in params." if terms else ""
     names, tables = [design.column_names[k] for k in columns], []
     if model.family.linear:
-        tables.append(
-            sections.linear_table(names, shared, len(model.states), model.inference.df, alpha, note)
-        )
+        tables.append(sections.linear_table(names, shared, len(model.states), alpha, note))
     if len(model.states) > 1:
         tables.append(sections.coefficient_table(names, filled, note))
     return tables

@@ -157,7 +157,7 @@ def _wald(model: Fitted[Optimum], covariance: Covariance) -> wald.Coefficients:
     )
     jacobian, base = quantity.jacobian(theta), quantity.values(0 * theta[None])[0]
     return wald.Coefficients(
-        labels, jacobian, theta, covariance.matrix, *shape, base, covariance.df
+        labels, jacobian, theta, covariance.matrix, *shape, base, covariance.df, covariance.param_df
     )
 
 

@@ -91,7 +91,7 @@ def _from_format_1(old: Plain) -> Plain:
             "effects": [],
         }
         for name in ("covariance", "richer"):
-            findings[name] = findings[name] and findings[name] | {"df": None}
+            findings[name] = findings[name] and findings[name] | {"df": None, "param_df": None}
         if (table is None and options["state_probs"] == "kernel") or findings["covariance"][
             "selected"
         ] is not None:
@@ -109,9 +109,10 @@ def _from_format_1(old: Plain) -> Plain:
         "weighted": not counts and census["nobs"] != census["n_used"],
         "weights": None,
         "cluster": None,
+        "strata": None,
         "assigned": None,
         "unshrunk": None,
-        "census": census | {"missing": missing, "one_sided": levels, "withheld": 0},
+        "census": census | {"missing": missing, "one_sided": levels, "withheld": 0, "strata": []},
         "design": design,
         "state_table": table,
         "fit": fit(old["fit"]),

@@ -87,7 +87,8 @@ def _fit(states: str) -> Record:
 def _covariance(axis: str) -> Record:
     square, selected = Maybe(Numbers(axis, axis)), Maybe(Numbers(axis, dtype=int))
     return Record(
-        Covariance, edf=OR_NAN, df=OR_INF, failure=Maybe(str), selected=selected,
+        Covariance, edf=OR_NAN, df=OR_INF, param_df=Maybe(Numbers(axis)),
+        failure=Maybe(str), selected=selected,
         matrix=square, wide_matrix=square, wide_shift=Maybe(Numbers(axis)),
     )  # fmt: skip
 
@@ -113,6 +114,7 @@ _CENSUS = Record(
     missing=[Record(dict, name=str, rows=int)],
     class_counts=[float], mean=Maybe(float), sd=Maybe(float),
     one_sided=[Record(OneSided, level=str, nobs=float, outcome=str, private=bool)], withheld=int,
+    strata=[int],
 )  # fmt: skip
 _FINDINGS = Record(
     dict,
@@ -150,6 +152,7 @@ _UNSHRUNK = Record(
     params=Maybe(Numbers("unshrunk")),
     covariance=Maybe(Numbers("unshrunk", "unshrunk")),
     df=OR_INF,
+    param_df=Maybe(Numbers("unshrunk")),
 )
 _RESPONSE = Record(
     dict,
@@ -165,6 +168,7 @@ MODEL = Record(
     weighted=bool,
     weights=Maybe(str),
     cluster=Maybe(str),
+    strata=Maybe(str),
     census=_CENSUS,
     design=DESIGN,
     state_table=Maybe(Numbers("states", "classes")),
@@ -207,7 +211,7 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
     expect(k == len(census.class_counts) == len(set(response.classes)), "The classes")
     expect(response.event in ((0, 1) if k == 2 else (None,)), "The classes and their event")
     expect((k > 1) != bool(options.family) and census.nobs > 0, "The response and its counts")
-    roles = (saved[name] for name in ("weighted", "weights", "cluster"))
+    roles = (saved[name] for name in ("weighted", "weights", "cluster", "strata"))
     spec = Specification(saved["formula"], saved["design"], response, census, options, *roles)
 
     fit, richer = (saved[name] and _built(spec, **saved[name]) for name in ("fit", "richer"))
@@ -244,15 +248,15 @@ def decode(plain: dict[str, Any]) -> tuple[Specification, Fit, Kept]:
     return spec, fit, findings
 
 
-def _unshrunk(spec: Specification, fit: Any, params: Any, covariance: Any, df: float) -> Unshrunk:
+def _unshrunk(spec: Specification, fit: Any, params: Any, **fields: Any) -> Unshrunk:
     own = _built(spec, **fit)
     n, linear = len(own.theta), max(len(spec.response.classes) - 1, 1) * len(spec.design.kept)
     linear *= not own.mixture.family.linear
     expect(
-        covariance is None if params is None else len(params) in (n, n + linear),
+        fields["covariance"] is None if params is None else len(params) in (n, n + linear),
         "The unshrunk params",
     )
-    return Unshrunk(own, params, covariance, df=df)
+    return Unshrunk(own, params, **fields)
 
 
 def _built(
