@@ -146,6 +146,10 @@ class Growth(Solver):
             least = level + 2 * min(scales.rise, 0) - 2 * max(self.resolution, 5 * tol)
             if scales.gain < tol * 5:
                 break
+        else:
+            if rounds > 1 and scales.rise > self.resolution:
+                # The rounds ran out, and what the last scales promise was never put to the test.
+                level -= scales.rise
         assert curvature is not None
         if objective.mixture.n_states > 1 and (part := objective.mixture.family.linear):
             # With few rows for each slope, the slopes alone can line the rows up with a state.

@@ -98,7 +98,7 @@ def test_extreme_numbers_work_or_are_refused(plain):
     huge = press("y ~ x", plain.assign(x=plain.x * 1e160)).effects().estimate
     assert_allclose(huge * 1e160, press("y ~ x", plain).effects().estimate, rtol=1e-5)
     with pytest.raises(PressError, match="sum of the weights is .* the limit"):
-        press("y ~ x", plain, weights=np.full(1000, 1e15))
+        press("y ~ x", plain, weights=np.full(1000, 1e15), weight_type="frequency")
     with pytest.raises(PressError, match="response has an sd of"):
         press("z ~ x", plain.assign(z=plain.z * 1e160), family="gaussian")
     with pytest.raises(PressError, match=r"x holds 1e\+30, while most"):

@@ -28,7 +28,9 @@ def test_derivatives_run_through_the_weighted_means(states, classes, seed):
         assert_allclose(exact, numeric, atol=1e-6)
 
 
-@pytest.mark.parametrize("options", [{}, {"l1": 0.005}, {"weights": "age"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"l1": 0.005}, {"weights": "age", "weight_type": "frequency"}]
+)
 def test_the_smoother_gives_the_fitted_values(d, options):
     for response, y in (("y", d.y), ("k", pd.get_dummies(d.k, dtype=float))):
         res = press(f"{response} ~ x + age", d, J=3, state_probs="kernel", **options)
@@ -47,6 +49,7 @@ def test_standard_errors_are_the_infinitesimal_jackknife(monkeypatch):
     )
     table = Cell("logistic", 60).draw(2).assign(w=4000.0)
     options = {"J": 2, "state_probs": "kernel", "prior_scale": 0.02, "standardize": False}
+    options["weight_type"] = "frequency"
 
     def numbers(w):
         res = press("y ~ x1", table, weights=w, **options)

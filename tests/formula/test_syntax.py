@@ -218,4 +218,4 @@ def test_likely_accidents_get_a_warning(d):
     with pytest.warns(PressWarning, match="looks like a row number"):
         press("y ~ .", d[["y", "x"]].assign(rownames=d.index + 1), J=2)
     with pytest.warns(PressWarning, match="count as 1 observations"):
-        press("y ~ x", d, J=2, weights=np.full(200, 1 / 200))
+        press("y ~ x", d, J=2, weights=np.full(200, 1 / 200), weight_type="frequency")

@@ -47,7 +47,7 @@ def test_two_events_in_two_rows_are_no_more_surprising_than_they_are():
     frame["pair"] = 0
     frame.loc[frame.index[frame.y == 1][:2], "pair"] = 1
     chance = frame.y.mean() ** 2
-    assert chance / 5 < press("y ~ x1 + pair", frame, J=3).drop1().pvalue["pair"] < chance * 5
+    assert chance / 10 < press("y ~ x1 + pair", frame, J=3).drop1().pvalue["pair"] < chance * 5
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def test_anova_refusals(d):
     ):
         with pytest.raises(PressError, match=message):
             res.anova(other)
-    with pytest.raises(PressError, match="within clusters"):
+    with pytest.raises(PressError, match="reproduce clusters"):
         press("y ~ x", d, J=3, cluster="site").anova("logistic")
 
 

@@ -87,7 +87,7 @@ def test_a_state_of_a_few_rows_shows_no_observed_outcome():
 
 
 def test_roc_counts_the_weights_of_data(d):
-    res = press("y ~ x", d, J=2, weights="age")
+    res = press("y ~ x", d, J=2, weights="age", weight_type="frequency")
     expected = roc_auc_score(d.y, res.predict(), sample_weight=d.age)
     assert f"{expected:.3f}" in res.plot_roc(d).get_legend().get_texts()[0].get_text()
 

@@ -294,3 +294,39 @@ def test_a_slice_of_the_study_under_a_glm_truth(truth):
     found = study(truth, 15, 150, n_jobs=1)
     assert found["coverage"] > 0.9 and found["size"] < 0.11
     assert found["power"] > 0.85 * found["GLM's power"]
+
+
+def few_rows_a_level(seed, levels):
+    rng, level = np.random.default_rng(seed), np.arange(3 * levels) % levels
+    luck = rng.normal(size=levels)[level] * 0.7
+    f = pd.DataFrame({"x": rng.normal(size=len(level)) + luck, "z": rng.normal(size=len(level))})
+    return f.assign(g=pd.Categorical(level), y=rng.poisson(np.exp(0.3 * f.x + luck)))
+
+
+@pytest.mark.parametrize("levels", [400, 1000])
+def test_a_slope_for_every_few_rows_does_not_buy_states(levels):
+    assert press("y ~ x + z + g", few_rows_a_level(0, levels), family="poisson").J == 1
+
+
+def test_the_f_test_holds_beside_thousands_of_levels():
+    f = few_rows_a_level(0, 2100)
+    within = f[["x", "z", "y"]] - f.groupby("g")[["x", "z", "y"]].transform("mean")
+    t = smf.ols("y ~ 0 + x + z", within).fit().tvalues["z"] * np.sqrt(4198 / 6298)
+    found = press("y ~ x + z + g", f, J=1, family="gaussian").drop1("z").pvalue
+    assert_allclose(found, 2 * stats.t.sf(abs(t), 4198), rtol=0.02)
+
+
+def test_counts_get_the_test_of_their_deviance_even_beside_a_wild_value(f):
+    wild = f.assign(x=f.x.mask(f.index == 0, -9999), events=f.events.mask(f.index == 0, 0))
+    res = press(RATE, wild, family="poisson")
+    assert not res.summary().alerts and res.effects().notna().all(axis=None)
+    gain = 2 * (peer(f[1:], "poisson", "x + arm")[1].llf - peer(f[1:], "poisson", "x")[1].llf)
+    assert_allclose(res.drop1().statistic["arm"], gain, rtol=1e-3)
+
+
+@pytest.mark.parametrize("size", [11, 14, 17])
+def test_huge_counts_without_overdispersion_converge(size):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=100)
+    res = press("y ~ x", {"x": x, "y": rng.poisson(np.exp(size + x / 2))}, family="negbin")
+    assert abs(res.params["linear"]["x"] - 0.5) < 4 * res.bse["linear"]["x"]

@@ -61,4 +61,4 @@ def test_update(d):
 
 def test_update_does_not_carry_positions_over_to_new_rows(d):
     with pytest.raises(PressError, match="weights was given by position"):
-        press("y ~ x", d, J=2, weights=d.age.to_numpy()).update(data=d[::-1])
+        press("y ~ x", d, J=2, weights=d.age.to_numpy() / 7).update(data=d[::-1])

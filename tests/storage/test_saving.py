@@ -181,7 +181,13 @@ def test_the_file_is_strict_json_with_the_documented_fields(saved):
 @pytest.mark.parametrize("weight", [1, 500])
 def test_the_outcome_of_a_small_level_is_not_saved(d, tmp_path, weight):
     d["ward"] = np.select([d.index < 9, d.index < 19], ["small", "large"], "rest")
-    res = press("y ~ x + ward", d.assign(y=d.y.mask(d.index < 19, 1)), J=2, weights=[weight] * 200)
+    res = press(
+        "y ~ x + ward",
+        d.assign(y=d.y.mask(d.index < 19, 1)),
+        J=2,
+        weights=[weight] * 200,
+        weight_type="frequency",
+    )
     res.save(tmp_path / "model")
     text = words(load(tmp_path / "model").summary())
     assert "ward = small" in words(res.summary())
