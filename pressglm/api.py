@@ -42,7 +42,9 @@ def press(
     cov_type: Literal["hessian", "robust"] = "hessian",
     cluster: str | ArrayLike | None = None,
     strata: str | ArrayLike | None = None,
-    family: Literal["gaussian", "poisson", "negbin"] | type[NumericFamily] | None = None,
+    family: Literal["binomial", "gaussian", "poisson", "negbin"]
+    | type[NumericFamily]
+    | None = None,
     linear: bool | None = None,
     hidden: Sequence[int] | None = None,
     entropy_penalty: float = 0.0,
@@ -82,7 +84,8 @@ def press(
     strata
         A survey's strata: a column's name, or a value for each row.
     family
-        None for classes, "gaussian" for numbers, "poisson" or "negbin" for counts, or your own
+        None for classes ("binomial" if there are two),
+        "gaussian" for numbers, "poisson" or "negbin" for counts, or your own
         subclass of `NumericFamily`. If J is chosen, overdispersed counts get "negbin" states.
     linear
         Whether the states of a numeric response share a linear part, which makes one state the

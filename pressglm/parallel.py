@@ -103,9 +103,10 @@ def map_tasks(
         quick = (time.perf_counter() - started) * (len(tasks) - 1) < _WORTH_PROCESSES
         rest = map(function, tasks[1:])
         if n_jobs != 1 and not (quick and n_jobs is None):
-            from joblib import Parallel, delayed
+            from joblib import Parallel, delayed, parallel
 
-            run = Parallel(n_jobs or -1, return_as="generator")
+            streams = parallel.get_active_backend()[0].supports_return_generator
+            run = Parallel(n_jobs or -1, return_as="generator" if streams else "list")
             rest = run(delayed(function)(task) for task in tasks[1:])
         for result in rest:
             results.append(result)

@@ -10,7 +10,7 @@ import numpy as np
 from pressglm import limits
 from pressglm.errors import PressError, warn
 from pressglm.fitting.estimate import categorical_family, estimate, numeric_family, prepared
-from pressglm.fitting.options import Options
+from pressglm.fitting.options import Options, is_word
 from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.fitting.sampling import Study
 from pressglm.formula.census import Census
@@ -68,6 +68,7 @@ def under(request: Request, options: Options) -> Request:
     return replace(
         request,
         robust=options.cov_type == "robust",
+        binomial=is_word(options.family, "binomial"),
         family=options.numeric,
         one_hot=_one_hot(options),
         n_jobs=options.n_jobs,

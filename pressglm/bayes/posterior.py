@@ -63,10 +63,6 @@ class Posterior:
         return self.importance_draws.mean(axis=0)
 
     @property
-    def df(self) -> float:
-        return np.inf
-
-    @property
     def learns_scale(self) -> bool:
         return not np.isnan(self.scales).all()
 

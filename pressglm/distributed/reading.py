@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from dask import base
+from dask.dataframe.dispatch import concat
 from dask.delayed import delayed
 
 from pressglm import limits
@@ -27,10 +28,10 @@ from pressglm.fitting.options import Options
 from pressglm.formula.aliasing import Profile, profile_of
 from pressglm.formula.census import Register, Tally
 from pressglm.formula.cohort import MOST_AVERAGED, Cohort
-from pressglm.formula.columns import Table, as_levels
+from pressglm.formula.columns import Coded, Table, as_levels
 from pressglm.formula.design import Design, fitted_matrix, learn_design
-from pressglm.formula.expressions import Context, freeze
 from pressglm.formula.factors import finite_numbers
+from pressglm.formula.freezing import Context, freeze
 from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import response_values
 from pressglm.formula.sample import Request, read_formula
@@ -44,6 +45,7 @@ from pressglm.specification import Specification
 
 _Measured = tuple[Spread, Array, Array]  # With the values and weights of some typical rows.
 
+_ONE_CLASS_A_ROW = "With Dask, give counts as one row for each class, with weights=."
 _SAMPLE_ROWS = 200
 _MOST_COLLECTED_CELLS = 2_000_000
 _LOCAL_BYTES = 2**31
@@ -55,12 +57,13 @@ class _Reader:
 
     parsed: Parsed
     weights: object
+    caller: Mapping[str, Any]
     frozen: Mapping[str, Any]
     register: Register | None = None
     unit: float | None = None  # Of sampling weights.
 
     def rows(self, frame: pd.DataFrame) -> Selection:
-        rows = usable_rows(self.parsed, Table(frame), self.weights)
+        rows = usable_rows(self.parsed, Table(frame), self.weights, self.caller)
         return replace(rows, weight=in_units(rows.weight, self.unit)) if self.unit else rows
 
     def glance(
@@ -88,7 +91,7 @@ class _Reader:
         some = typical_rows(start, len(rows.source), n_used)
         for code, (expression, categorize) in self.frozen.items():
             value = expression.evaluate(rows.columns)
-            is_number = isinstance(value, np.ndarray) and categorize is None
+            is_number = not isinstance(value, Coded) and categorize is None
             if is_number:
                 numbers = finite_numbers(value, expression, rows.columns)
                 spreads[code] = spread_of(numbers, rows.weight), numbers[some], rows.weight[some]
@@ -134,7 +137,7 @@ def read_partitions(
     )
     parts = data[list(header.snapshot(names).frame.columns)].to_delayed()
 
-    reader = _Reader(parsed, request.weights, {})
+    reader = _Reader(parsed, request.weights, request.mentioned(header), {})
     sizes, used, gaps, samples, weighed = zip(*compute(reader.glance, parts), strict=True)
     missing = reduce(add, gaps)
     if not sum(used):
@@ -150,6 +153,8 @@ def read_partitions(
     surveys = compute(partial(reader.survey, sum(used)), parts, starts)
     skeletons, measured = zip(*surveys, strict=True)
     found = read_formula(request, parsed, Table(_joined(skeletons)), reader.frozen)
+    if found.is_counted:
+        raise PressError(_ONE_CLASS_A_ROW)
     spreads = [
         None if factor.levels else _pooled(measured, code, factor.name)
         for code, factor in zip(parsed.factors, found.factors, strict=True)
@@ -192,7 +197,7 @@ def _refuse_unsupported(request: Request, parsed: Parsed) -> None:
     if not (request.weights is None or isinstance(request.weights, str)):
         raise PressError("With Dask, weights must be the name of a column.")
     if len(parsed.response) > 1:
-        raise PressError("With Dask, give counts as one row for each class, with weights=.")
+        raise PressError(_ONE_CLASS_A_ROW)
 
 
 def _freeze_all(
@@ -220,7 +225,9 @@ def _pooled(measured: Sequence[dict[str, _Measured]], code: str, name: str) -> S
 
 
 def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([frame for frame in frames if len(frame)])
+    """Dask's own `concat` unites the levels of a category, as `compute()` does."""
+    joined: pd.DataFrame = concat([frame for frame in frames if len(frame)])
+    return joined
 
 
 def _some(source: Array, least: int) -> Array:

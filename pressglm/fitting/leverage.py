@@ -66,6 +66,21 @@ def rough_df(rows: Source, sampled: bool) -> Array:
     return np.maximum(first**2 / (second + 1e-300) - 1, 1)
 
 
+def is_unseen(rows: Rows) -> Array:
+    """The columns that compare clusters whose means the fit matches exactly, as with a cluster's
+    own dummy. Such a cluster leaves no residual to tell how far its mean might stray.
+    """
+    gram = _steadied(rows.total(lambda block: (block.x.gram(block.weight),))[0])
+    bread, sizes = np.linalg.inv(gram), np.bincount(np.asarray(rows.cluster), rows.weight) + 1e-300
+    pulls = np.zeros((len(sizes), len(gram)))
+    for block in rows.blocks:
+        np.add.at(pulls, np.asarray(block.cluster), (block.x.project(bread) * block.weight).T)
+    matched = ((pulls @ gram) * pulls).sum(axis=1) > 0.99 * sizes
+    seen = ((bread @ (gram - _steadied(0 * gram))) * bread).sum(axis=1)
+    found: Array = (matched / sizes) @ pulls**2 > seen / 2
+    return found
+
+
 def _moments(sampled: bool, block: Rows) -> Sums:
     weights = np.array([block.weight, block.weight ** (1 + sampled)])
     return *block.x.gram(weights), block.x.gather(block.weight)

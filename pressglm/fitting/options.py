@@ -62,9 +62,9 @@ class Options:
             check_whole("n_jobs", self.n_jobs, 1, "or None for all cores")
         if not isinstance(self.progress, bool) and not is_word(self.progress, "auto"):
             raise PressError(f"progress must be True, False or 'auto', not {self.progress!r}.")
-        if self.family is not None:
+        if self.family is not None and not is_word(self.family, "binomial"):
             if not (isinstance(self.family, type) and issubclass(self.family, NumericFamily)):
-                check_choice("family", self.family, BY_NAME)
+                check_choice("family", self.family, [*BY_NAME, "binomial"])
             if not is_word(self.state_probs, "free"):
                 raise PressError(f"state_probs is for classes, not for family={self.family!r}.")
         self._check_network()
@@ -104,12 +104,12 @@ class Options:
     @property
     def numeric(self) -> type[NumericFamily] | None:
         """The class that `family` stands for; None for classes."""
-        return BY_NAME.get(self.family, self.family)
+        return None if self.family == "binomial" else BY_NAME.get(self.family, self.family)
 
     @property
     def has_linear_part(self) -> bool:
         plain = self.hidden is None and (self.unpenalized or not self.elastic)
-        return self.family is not None and plain and (self.linear is None or bool(self.linear))
+        return self.numeric is not None and plain and (self.linear is None or bool(self.linear))
 
     @property
     def elastic(self) -> bool:

@@ -71,7 +71,7 @@ class Sampling:
             return None
         if self.study.implied:
             return f"{count} rows of counts are too few for a sandwich. Drop cov_type."
-        return f"{count} clusters are too few to estimate them from. Make the cluster a term."
+        return f"{count} clusters are too few to estimate them from. Use a term, not cluster=."
 
     def meat(self, scores: Callable[[Rows], Array], edf: float | None = None) -> Array:
         """The covariance of the sum of the rows' `scores` (k, n), from how the units' totals vary.
@@ -133,7 +133,10 @@ class Sampling:
 
     @cached_property
     def column_df(self) -> Array | None:
-        """The degrees of freedom of each column's sandwich error, unless it is taken as known."""
+        """The degrees of freedom of each column's sandwich error, unless it is taken as known.
+
+        They are 0 where the clusters can't show that error at all.
+        """
         if not self.has_units:
             return None
         if self.is_few(self.rows.n_columns):
@@ -141,7 +144,12 @@ class Sampling:
         else:
             found = leverage.rough_df(self.rows, self.study.sampled)
         units = self._sizes.sum()
-        return np.maximum(found * (units - len(self._sizes)) / (units - 1), 1)
+        found = np.maximum(found * (units - len(self._sizes)) / (units - 1), 1)
+        return (
+            found * ~leverage.is_unseen(self.rows.in_memory("cluster="))
+            if self.n_clusters
+            else found
+        )
 
     def plain_df(self, edf: float) -> float:
         """The degrees of freedom of a survey's plain estimate, as in R's `svyglm`."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
 from pressglm.arrays import Array, evenly
 from pressglm.errors import PressError
-from pressglm.formula.columns import Column, Table, is_missing, take
+from pressglm.formula.columns import Column, Table, take
 from pressglm.formula.design import Design
 from pressglm.formula.response import Response, counts_of, response_values
 from pressglm.formula.selection import read_weights
@@ -73,7 +74,8 @@ def read_cohort(
     names = {name for each in response.expressions for name in each.columns.values()}
     known = np.zeros(len(source), dtype=bool)
     if names and all(name in table for name in names):
-        known = ~np.any([is_missing(table.column(name))[source] for name in names], axis=0)
+        own = {name: take(table.column(name), source) for name in names}
+        known = ~reduce(np.logical_or, (each.missing(own) for each in response.expressions), known)
     weight = read_weights(weights, table, source, may_lack=~known & known.any())
     source, weight, known = (values[weight > 0] for values in (source, weight, known))
     if not len(source):

@@ -2,7 +2,7 @@
 
 Fitting and prediction both read their data here, so dtype, storage and stray blanks can never
 make the two disagree. A column is floats, `Coded` levels, or a Series of anything else
-(dates), which only an expression can use.
+(dates, or whole numbers too long for a float).
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 from pandas.api import types
+from pandas.io.stata import StataMissingValue  # type: ignore[attr-defined]
 
 from pressglm.arrays import Array
 from pressglm.errors import PressError, suggest
@@ -27,6 +28,9 @@ Level: TypeAlias = str | int | float | bool
 _COPIES_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 _LONG = 10_000
 _EXACT_INTEGERS = 2**53
+_UNDIVIDED = str.maketrans(
+    {"æ": "ae", "œ": "oe"} | {c: b + "\u0338" for c, b in zip("øłđ", "old", strict=True)}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,10 +115,13 @@ def unknown_column(name: str, names: list[str]) -> PressError:
 def clean(series: pd.Series[Any], name: str) -> Column:
     """One column in its plain kind."""
     dtype = series.dtype
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        # Arrow's own conversion makes a dictionary a categorical, with its order.
+        return clean(series.array.__arrow_array__().to_pandas(), name)
     if isinstance(dtype, pd.CategoricalDtype):
         values = series.array
         assert isinstance(values, pd.Categorical)
-        labels = [_plain(value) for value in dtype.categories.tolist()]
+        labels = [_plain(value) for value in _listed(dtype.categories)]
         levels = tuple(dict.fromkeys(label for label in labels if label is not None))
         codes = _look_up(values.codes, labels, levels)
         return Coded(codes, levels, declared=True, ordered=bool(dtype.ordered))
@@ -131,7 +138,7 @@ def as_levels(column: Column) -> Coded:
     """Any column as levels, which is what `C()` asks for."""
     if not isinstance(column, Coded):
         codes, uniques = pd.factorize(column, sort=True)
-        column = Coded(codes, tuple(_plain(value) for value in uniques.tolist()))
+        column = Coded(codes, tuple(_plain(value) for value in _listed(uniques)))
     return replace(column, declared=True)
 
 
@@ -153,7 +160,7 @@ def as_series(column: Column) -> pd.Series[Any]:
     if isinstance(column, pd.Series):
         return column
     if not isinstance(column, Coded):
-        return pd.Series(column, dtype=float, copy=False)
+        return pd.Series(_as_typed(column), dtype=float, copy=False)
     if column.ordered:
         dtype = pd.CategoricalDtype(list(column.levels), ordered=True)
         return pd.Series(pd.Categorical.from_codes(column.codes, dtype=dtype))
@@ -162,10 +169,15 @@ def as_series(column: Column) -> pd.Series[Any]:
 
 
 def sort_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
-    """Numbers by size, then text by the alphabet whatever its case, as R sorts levels."""
-    return tuple(
-        sorted(levels, key=lambda v: (1, v.casefold(), v) if isinstance(v, str) else (0, v, ""))
-    )
+    """Numbers by size, then text as R sorts it: by its letters, then their accents, then case."""
+
+    def key(level: Level) -> tuple[Any, ...]:
+        if not isinstance(level, str):
+            return 0, level
+        apart = unicodedata.normalize("NFKD", level.casefold()).translate(_UNDIVIDED)
+        return 1, "".join(c for c in apart if not unicodedata.combining(c)), apart, level.swapcase()
+
+    return tuple(sorted(levels, key=key))
 
 
 def _as_frame(data: object) -> pd.DataFrame:
@@ -191,21 +203,65 @@ def _as_frame(data: object) -> pd.DataFrame:
             "data must be a pandas or polars DataFrame, an Arrow table or a dict of columns, not "
             f"{type(data).__name__}. For one row of a frame, write df.iloc[[0]]."
         )
-    converted: pd.DataFrame = frame.to_pandas()
-    # An unordered dictionary lists its levels as they first appear, which row order would change.
-    for name, dtype in frame.schema.items():
-        if dtype == narwhals.Categorical and not converted[name].cat.ordered:
-            levels = sort_levels(converted[name].cat.categories)
-            converted[name] = converted[name].cat.reorder_categories(list(levels))
-    return converted
+    return pd.DataFrame({name: _from_narwhals(frame[name]) for name in frame.columns})
 
 
-def _floats(series: pd.Series[Any]) -> Array:
-    if isinstance(series.dtype, np.dtype):
+def _from_narwhals(series: Any) -> Any:
+    """Column by column, since polars would need pyarrow to convert a frame."""
+    import narwhals
+
+    dtype = series.dtype
+    if dtype in (narwhals.Categorical, narwhals.Enum):
+        values, ordered = series.to_list(), narwhals.is_ordered_categorical(series)
+        # An unordered one lists its levels as they first appear, which row order would change.
+        levels = (
+            series.cat.get_categories().to_list() if ordered else sort_levels({*values} - {None})
+        )
+        return pd.Categorical(values, levels, ordered=ordered)
+    plain = dtype.is_float() or (dtype.is_integer() and not series.null_count())
+    return (
+        series.to_numpy()
+        if plain
+        else pd.Series(series.to_list(), dtype=None if dtype.is_temporal() else object)
+    )
+
+
+def _floats(series: pd.Series[Any]) -> Array | pd.Series[Any]:
+    kind = series.dtype.kind
+    if kind == "f" and getattr(series.dtype, "itemsize", 8) < 8:
+        single = np.ascontiguousarray(series.to_numpy(np.float32, na_value=np.nan))
         # Long float32 columns stay so, which halves the time and memory of a large fit.
-        keeps = series.dtype == np.float32 and len(series) >= _LONG
-        return np.ascontiguousarray(series.to_numpy(), np.float32 if keeps else np.float64)
-    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return single if len(series) >= _LONG else _as_typed(single)
+    if isinstance(series.dtype, np.dtype):
+        values = np.ascontiguousarray(series.to_numpy(), np.float64)
+    else:
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+    huge = kind in "iu" and np.fmax.reduce(abs(values), initial=0) >= _EXACT_INTEGERS
+    if huge and any(int(float(value)) != value for value in series.dropna().unique().tolist()):
+        return series.reset_index(drop=True)
+    return values
+
+
+def _as_typed(values: Array) -> Array:
+    """float32 as the shortest decimals that round to it. Merely widened, 5.7 falls below 5.7."""
+    if values.dtype != np.float32:
+        return values
+    wide = found = values.astype(float)
+    with np.errstate(all="ignore"):
+        place = np.floor(np.log10(abs(wide)))
+        for digits in (8, 7, 6):
+            shift = digits - 1 - place
+            up, down = 10 ** np.maximum(shift, 0), 10 ** np.maximum(-shift, 0)
+            short = np.round(wide * up / down) * down / up
+            found = np.where(short.astype(np.float32) == values, short, found)
+    return found
+
+
+def _listed(values: Any) -> list[Any]:
+    plain: list[Any] = (
+        _as_typed(np.asarray(values)) if values.dtype == np.float32 else values
+    ).tolist()
+    return plain
 
 
 def _from_objects(series: pd.Series[Any], name: str) -> Column:
@@ -213,6 +269,8 @@ def _from_objects(series: pd.Series[Any], name: str) -> Column:
     try:
         codes, uniques = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:
+        if (absent := series.map(lambda value: isinstance(value, StataMissingValue))).any():
+            return _from_objects(series.mask(absent), name)
         raise PressError(
             f"{name!r} holds lists or other containers, such as {series.iloc[0]!r}. "
             "Give each value a column of its own."
@@ -224,6 +282,8 @@ def _from_objects(series: pd.Series[Any], name: str) -> Column:
     present = {label for label in labels if label is not None}
     kinds = {type(label) for label in present}
     if kinds <= {int, float} or (str not in kinds and len(kinds) > 1):
+        if kinds == {int} and _EXACT_INTEGERS < max(map(abs, present)) < 2**63:
+            return _floats(pd.Series(pd.array([*labels, None], "Int64")[codes]))
         return np.array([*labels, None], dtype=np.float64)[codes]
     if len(kinds) > 1:
         labels = [None if label is None else str(label) for label in labels]
@@ -235,7 +295,9 @@ def _from_objects(series: pd.Series[Any], name: str) -> Column:
 def _plain(value: Any) -> Any:
     """A value as a level: text without its padding, a whole number as an int, None if blank."""
     if isinstance(value, bytes):
-        value = value.decode(errors="replace")
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, np.float32 | np.float16):
+        value = float(str(value))
     if isinstance(value, bool | np.bool_):
         return bool(value)
     if isinstance(value, int | np.integer):

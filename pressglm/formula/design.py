@@ -12,8 +12,8 @@ from scipy import sparse
 from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.formula.aliasing import Profile, aliased
-from pressglm.formula.columns import Column, Table, is_missing, take
-from pressglm.formula.factors import Factor, needs_complete, total_offset
+from pressglm.formula.columns import Column, Table, take
+from pressglm.formula.factors import Factor, total_offset
 from pressglm.formula.recoding import coefficient_map
 from pressglm.formula.spread import Spread, restrained
 from pressglm.formula.terms import Product, UserCoding
@@ -55,14 +55,9 @@ class Design:
         return self.per_column([not product.parts for product in self.products])
 
     @cached_property
-    def variables(self) -> dict[str, bool]:
-        """The predictors' columns, and whether a missing value in each loses the row."""
+    def variables(self) -> list[str]:
+        """The data's columns that the predictors use."""
         return _columns_of(self.factors)
-
-    @cached_property
-    def inputs(self) -> dict[str, bool]:
-        """The same, with the offsets' columns."""
-        return _columns_of([*self.factors, *self.offsets])
 
     @cached_property
     def factors_of(self) -> dict[str, list[int]]:
@@ -117,11 +112,11 @@ class Design:
 
     def complete_rows(self, table: Table) -> tuple[dict[str, Column], Array]:
         """The columns in use, cut to the rows that can be predicted, and a mask of those rows."""
-        data = {name: table.column(name) for name in self.inputs}
+        factors = [*self.factors, *self.offsets]
+        data = {name: table.column(name) for name in _columns_of(factors)}
         complete = np.ones(len(table), dtype=bool)
-        for name, needed in self.inputs.items():
-            if needed:
-                complete &= ~is_missing(data[name])
+        for factor in factors:
+            complete &= ~factor.expression.missing(data)
         if not complete.all():
             data = {name: take(column, complete) for name, column in data.items()}
         return data, complete
@@ -162,12 +157,8 @@ class Design:
         return np.concatenate(units)[self.kept]
 
 
-def _columns_of(factors: Sequence[Factor]) -> dict[str, bool]:
-    found: dict[str, bool] = {}
-    for factor in factors:
-        for name in factor.expression.columns.values():
-            found[name] = found.get(name, False) or needs_complete(factor.expression.code)
-    return found
+def _columns_of(factors: Sequence[Factor]) -> list[str]:
+    return list(dict.fromkeys(n for each in factors for n in each.expression.columns.values()))
 
 
 def build(

@@ -14,11 +14,10 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, warn
 from pressglm.formula.columns import Coded, Column, Level, as_levels, as_series, clean, take
-from pressglm.formula.expressions import Context, Expression, check_row_wise, freeze
+from pressglm.formula.expressions import Expression, check_row_wise
+from pressglm.formula.freezing import Context, freeze
 from pressglm.formula.parse import Parsed, written
 from pressglm.formula.text import check_categories, twins
-
-_HANDLES_MISSING = re.compile(r"\b(fillna|isna|isnull|notna|notnull|isnan|nan_to_num)\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +54,6 @@ class Factor:
         return codes
 
 
-def needs_complete(code: str) -> bool:
-    """Whether a missing input makes this code's value missing. `x.fillna(0)` deals with it."""
-    return not _HANDLES_MISSING.search(code)
-
-
 def learn_value(code: str, parsed: Parsed, context: Context) -> tuple[Expression, Column, Any]:
     """Freeze a factor and compute it on the training rows. The third result is its contrast."""
     name = parsed.name(code)
@@ -69,13 +63,17 @@ def learn_value(code: str, parsed: Parsed, context: Context) -> tuple[Expression
     if categorize is not None:
         if isinstance(value, np.ndarray) and value.ndim > 1:
             raise PressError(f"{name} must wrap a single column.")
-        value = as_levels(value)
+        is_factor, value = categorize.of_factor or isinstance(value, Coded), as_levels(value)
         if categorize.levels is not None:
             value = _in_given_order(value, categorize.levels, name)
+        if categorize.reference is not None:
+            value = _releveled(value, categorize.reference, is_factor, name)
     if isinstance(value, Coded):
         _check_computed(value.codes < 0, expression, context.data)
+        spelled = written(name) if expression.bare == name else name
+        if categorize is None:
+            check_categories(value, name, spelled)
         value = value.observed()
-        check_categories(value, name, written(name) if expression.bare == name else name)
     return expression, value, categorize and categorize.contrast
 
 
@@ -126,6 +124,8 @@ def learn_factor(code: str, parsed: Parsed, context: Context) -> tuple[Factor, A
 def finite_numbers(value: Column, expression: Expression, data: Mapping[str, Column]) -> Array:
     """A numeric value as (n, width), or an error that counts the rows where it is not finite."""
     name = expression.name
+    if isinstance(value, pd.Series) and value.dtype.kind in "iu":
+        value = value.to_numpy(float, na_value=np.nan)
     if isinstance(value, pd.Series):
         raise PressError(
             f"{name!r} holds dates or times, such as {value.iloc[0]}. Turn them into a "
@@ -159,6 +159,24 @@ def _check_computed(bad: Array, expression: Expression, data: Mapping[str, Colum
         f"{expression.name} is infinite or undefined in {bad.sum():,} of {len(bad):,} rows, first "
         f"where {inputs}. Correct those values, drop the rows, or use another transform."
     )
+
+
+def _releveled(value: Coded, reference: Any, is_factor: bool, name: str) -> Coded:
+    """As in R, a number counts a factor's levels from 1. Text names a level, even a number."""
+    levels = value.levels
+    if is_factor and type(reference) in (int, float):
+        found = [level for i, level in enumerate(levels, 1) if i == reference]
+    else:
+        found = [
+            v for v in levels if v == reference or str(v).casefold() == str(reference).casefold()
+        ]
+        found.sort(key=lambda level: level != reference)
+    if not found:
+        raise PressError(
+            f"In {name}, {reference!r} is neither a level nor its position. The levels are "
+            f"{listing(levels)}."
+        )
+    return value.recoded((found[0], *(level for level in levels if level is not found[0])))
 
 
 def _in_given_order(value: Coded, given: Any, name: str) -> Coded:

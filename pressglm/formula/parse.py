@@ -20,6 +20,7 @@ import patsy
 from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.formula.columns import Table, unknown_column
+from pressglm.formula.rsyntax import SIGNS, as_typed
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+)
@@ -28,13 +29,13 @@ _TOKEN = re.compile(
       | `(?P<ticked>[^`]*)`
       | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
       | (?P<name>\.?[\w\u0300-\u036f\u0900-\u0dff]+(?:\.[\w\u0300-\u036f\u0900-\u0dff]*)*)
-      | (?P<other>\*\*|%in%|[=!<>]=|.)""",
+      | (?P<other>\*\*|%in%|%%|%/%|[=!<>]=|.)""",
     re.VERBOSE | re.DOTALL,
 )
 _NEXT = re.compile(r"\s*(\(|=(?!=))?")
 PLACEHOLDER = re.compile(r"\b_(\d+)_\b")
-_R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor"}
-_R_SIGNS = {"!": " not ", "%in%": " in "}
+_R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor", "is.na": "is_na"}
+_R_SIGNS = {"!": " not "} | {sign: f" % {name} % " for sign, name in SIGNS.items()}
 _GROUP = 40
 
 
@@ -64,7 +65,9 @@ class Parsed:
     def name(self, code: str) -> str:
         """A factor as it is printed."""
         uses = self.uses(code)
-        return uses.get(code) or PLACEHOLDER.sub(lambda m: written(uses.get(m[0], m[0])), code)
+        if code in uses:
+            return uses[code]
+        return PLACEHOLDER.sub(lambda m: written(uses.get(m[0], m[0])), as_typed(code))
 
 
 def written(column: str) -> str:
@@ -183,7 +186,7 @@ class _Scanner:
         self.bundles: dict[str, list[str]] = {}
         self.groups = [_Group()]
         self.left: str | None = None
-        self.code_depth = 0  # Brackets open inside a factor's Python code.
+        self.open = ""  # The brackets that are open inside a factor's Python code.
         self.previous = ""
 
     def complaint(self, why: str) -> PressError:
@@ -197,15 +200,17 @@ class _Scanner:
                 self.groups[-1].current += " "
                 continue
             token = self._translate(match)
-            if self.code_depth or token in "[{" or (token == "(" and self._follows_value()):
-                self.code_depth += (token in "([{") - (token in ")]}")
+            if self.open or token in "[{" or (token == "(" and self._follows_value()):
+                self.open = (
+                    self.open[:-1] if token in ")]}" else self.open + token * (token in "([{")
+                )
                 self.groups[-1].current += token
             else:
                 self._algebra(token, match)
-            depth = len(self.groups) + self.code_depth
+            depth = len(self.groups) + len(self.open)
             limits.check(depth, limits.FORMULA_DEPTH, "The depth of brackets", "Use fewer.")
             self.previous = token
-        if self.code_depth or len(self.groups) > 1:
+        if self.open or len(self.groups) > 1:
             raise self.complaint("a bracket is not closed")
         if self.left is None:
             raise self.complaint("it needs a response and a ~, as in 'y ~ x'")
@@ -221,21 +226,26 @@ class _Scanner:
         token = match[0]
         if match["other"] and token in "#`'\"\\\0":
             raise self.complaint(f"it has a stray {token}")
+        if token == ":" and (self.open[-1:] != "(" or "lambda" in self.formula):
+            return token
         if not match["name"] or (token[0] == "." and self._follows_value()):
-            return (
-                "**" if token == "^" else _R_SIGNS.get(token, token) if self.code_depth else token
-            )
+            return "**" if token == "^" else _R_SIGNS.get(token, token) if self.open else token
         following = _NEXT.match(self.formula, match.end())
         suffix = following[1] if following else None
         if suffix == "=":
-            return token
+            return token.replace(".", "_")
+        if token == "Surv" and suffix == "(":
+            raise self.complaint(
+                "censored times are not supported. Model the event by a fixed time, or its rate "
+                "with family='poisson' and offset(log(time))"
+            )
         # The longest dotted prefix that is a column: `bp.sys.mean()` is a method of `bp.sys`.
         pieces = token.split(".")
         is_module = suffix == "(" and len(pieces) == 2 and pieces[0] in ("np", "pd")
         for end in range(0 if is_module else len(pieces) - (suffix == "("), 0, -1):
             if ".".join(pieces[:end]) in self.table and (end == len(pieces) or "(" in self.formula):
                 return ".".join([self._placeholder(".".join(pieces[:end])), *pieces[end:]])
-        if (suffix != "(" and not self.code_depth) or PLACEHOLDER.search(token):
+        if (suffix != "(" and not self.open) or PLACEHOLDER.search(token):
             raise self._unknown(token, match.start())
         return _R_WORDS.get(token, token)
 
@@ -274,7 +284,7 @@ class _Scanner:
             names = self._dot()
             group.current += _bracketed(self._bundled(names) or ["1"])
             group.operand = len(names)
-        elif token in ("|", "%", "%in%"):
+        elif token in ("|", "%", "%in%", "%%", "%/%"):
             raise self.complaint(
                 f"{token} has no meaning between terms. For grouped rows pass cluster=; for "
                 "arithmetic write I(...)"

@@ -11,8 +11,9 @@ from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing
 from pressglm.formula.columns import Coded, Column, Level, as_levels
-from pressglm.formula.expressions import Context, Expression
+from pressglm.formula.expressions import Expression
 from pressglm.formula.factors import Factor, finite_numbers, learn_value
+from pressglm.formula.freezing import Context
 from pressglm.formula.parse import Parsed, written
 from pressglm.formula.text import twins
 from pressglm.model.numeric import NumericFamily
@@ -46,6 +47,8 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
         whole = all(isinstance(level, int) for level in value.levels)
         if len(value.levels) > (_MOST_NUMERIC_CLASSES if whole else 2):
             counts = " or, for counts, family='poisson'" if whole and numbers.min() >= 0 else ""
+            if not whole and numbers.min() >= 0 and numbers.max() <= 1:
+                counts = " or, for a proportion, its number of trials as weights="
             raise PressError(
                 f"The response {name} looks continuous: it has {len(value.levels):,} different "
                 f"values, such as {listing(value.levels, 3)}. Pass family='gaussian'{counts}. If "
@@ -89,6 +92,21 @@ def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Respon
     names = tuple(expression.name for expression in expressions)
     response = _response(" + ".join(names), names, event, default=0)
     return replace(response, expressions=tuple(expressions)), np.hstack(counts)
+
+
+def read_shares(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array] | None:
+    """R's other binomial form, if the response is a proportion: each row's share of 0s and 1s."""
+    expression, value, _ = learn_value(parsed.response[0], parsed, context)
+    if (
+        not isinstance(value, np.ndarray)
+        or value.ndim > 1
+        or not ((value >= 0) & (value <= 1)).all()
+    ):
+        return None
+    if not (value.round(9) % 1).any():
+        return None
+    response = replace(_response(expression.name, (0, 1), event, 1), expressions=(expression,))
+    return response, np.column_stack([1 - value, value]).astype(float)
 
 
 def counts_of(value: Column, expression: Expression, data: Mapping[str, Column]) -> Array:

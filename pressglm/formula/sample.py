@@ -17,14 +17,15 @@ from pressglm.formula.census import Census, Register
 from pressglm.formula.cohort import Cohort
 from pressglm.formula.columns import Table
 from pressglm.formula.design import Design, fitted_matrix, learn_design
-from pressglm.formula.expressions import Context
 from pressglm.formula.factors import Factor, learn_factor, learn_offset
+from pressglm.formula.freezing import Context
 from pressglm.formula.parse import Parsed, parse
-from pressglm.formula.response import Response, read_classes, read_counts, read_numbers
+from pressglm.formula.response import Response, read_classes, read_counts, read_numbers, read_shares
 from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, usable_rows
 from pressglm.formula.spread import spread_of, typical_rows
 from pressglm.formula.terms import UserCoding, code_terms
+from pressglm.formula.text import check_numbers
 from pressglm.formula.weighting import Weights, in_units, read_units
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows
@@ -42,9 +43,15 @@ class Request:
     strata: object = None
     weight_type: str | None = None
     robust: bool = False
+    binomial: bool = False
     family: type[NumericFamily] | None = None
     one_hot: int = 1 << 30
     n_jobs: int | None = None
+
+    def mentioned(self, table: Table) -> dict[str, Any]:
+        """The caller's variables that the formula names."""
+        names = set(re.findall(r"\w+", self.formula)) - set(table.names) | {"__name__"}
+        return {name: self.caller[name] for name in names if name in self.caller}
 
     @property
     def named_columns(self) -> list[str]:
@@ -92,6 +99,7 @@ class Reading:
     user: UserCoding
     offsets: tuple[Factor, ...]
     sampled: bool
+    is_counted: bool  # Whether a row of the table holds several cases.
 
 
 def read_sample(request: Request, data: object) -> Sample:
@@ -113,7 +121,7 @@ def read_sample(request: Request, data: object) -> Sample:
     raw = fitted_matrix(products, values, len(found.y), request.n_jobs)
     profile = profile_of(raw, rows.weight, len(found.y))
     design = learn_design(found.user, factors, spreads, products, profile, found.offsets)
-    by_row = len(parsed.response) > 1 and (request.robust or found.sampled)
+    by_row = found.is_counted and (request.robust or found.sampled)
     units = read_units(request.cluster, request.strata, table, rows.source, by_row)
     register = Register(found.response, factors, spreads)
     census = replace(
@@ -122,13 +130,10 @@ def read_sample(request: Request, data: object) -> Sample:
         strata=units.sizes if found.sampled else (),
         simulated=table.frame.attrs.get("simulated") is True,
     )
-    # Only what the formula names is kept, not all the caller's variables.
-    mentioned = set(re.findall(r"\w+", request.formula)) - set(table.names) | {"__name__"}
-    caller = {name: request.caller[name] for name in mentioned if name in request.caller}
     x, offset = design.finished(raw), design.offset(rows.columns)
     fitted = Rows(x=x, y=found.y, weight=rows.weight, offset=offset, cluster=units.cluster)
     return Sample(
-        request=replace(request, caller=caller),
+        request=replace(request, caller=request.mentioned(table)),
         design=design,
         response=found.response,
         census=census,
@@ -151,7 +156,7 @@ def read_formula(
             f"{parsed.name(parsed.offsets[0])} needs a numeric family, such as family='poisson'. "
             "For classes, make it a term."
         )
-    rows = usable_rows(parsed, table, request.weights)
+    rows = usable_rows(parsed, table, request.weights, request.caller)
     if not len(rows.source):
         raise nothing_usable(len(table), rows.missing)
     if max(rows.missing.values(), default=0) > len(table) / 2:
@@ -160,28 +165,45 @@ def read_formula(
             f"{worst!r} is missing in most rows, so the fit has only {len(rows.source):,} of "
             f"{len(table):,}."
         )
-    weights = Weights.of(np.ones(1) if request.weights is None else rows.weight)
-    if sampled := weights.are_sampling(request.weight_type, request.strata is not None):
+    for name, column in rows.columns.items():
+        check_numbers(column, name)
+    context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
+    weights, kind = (
+        Weights.of(np.ones(1) if request.weights is None else rows.weight),
+        request.weight_type,
+    )
+    shares = counts = None
+    if request.weights is not None and request.family is None and len(parsed.response) == 1:
+        shares = read_shares(parsed, context, request.event)
+    if shares and weights.whole and request.strata is None:
+        kind = kind or "frequency"  # They are the numbers of trials.
+    if sampled := weights.are_sampling(kind, request.strata is not None):
         rows = replace(rows, weight=in_units(rows.weight, weights.unit))
+        context = replace(context, weight=rows.weight)
     elif rows.weight.sum() < len(rows.source) / 2:
         warn(
             f"As frequencies, these {len(rows.source):,} rows count as "
             f"{rows.weight.sum():.3g} observations. Are they sampling weights?"
         )
-    context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
     if request.family is not None:
         response, y = read_numbers(parsed, context, request.event, request.family)
-    elif len(parsed.response) == 1:
+    elif len(parsed.response) == 1 and not shares:
         response, y = read_classes(parsed, context, request.event)
     else:
-        response, counts = read_counts(parsed, context, request.event)
+        response, counts = shares or read_counts(parsed, context, request.event)
         counted, y = counts.nonzero()
         rows = rows.taking(counted, counts[counted, y])
+        rows = replace(rows, weight=np.maximum(rows.weight.round(9), 1e-12)) if shares else rows
         context = replace(context, data=rows.columns, weight=rows.weight)
+    if request.binomial and len(response.classes) != 2:
+        raise PressError(
+            f"family='binomial' is for two classes, and {response.name} has "
+            f"{len(response.classes)}. Leave family out to model them all."
+        )
     learned = [learn_factor(code, parsed, context) for code in parsed.factors]
     factors, position = [item[0] for item in learned], {c: i for i, c in enumerate(parsed.factors)}
     terms = [tuple(position[code] for code in term) for term in parsed.terms]
     user = code_terms(terms, factors, [item[2] for item in learned])
     offsets = tuple(learn_offset(code, parsed, context) for code in parsed.offsets)
     values = [item[1] for item in learned]
-    return Reading(rows, response, y, factors, values, user, offsets, sampled)
+    return Reading(rows, response, y, factors, values, user, offsets, sampled, counts is not None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.columns import Coded, Column, Table, clean, is_missing, take
-from pressglm.formula.factors import needs_complete
+from pressglm.formula.freezing import Context, missing_before_freezing
 from pressglm.formula.parse import Parsed
 
 
@@ -31,18 +32,22 @@ class Selection:
         )
 
 
-def usable_rows(parsed: Parsed, table: Table, weights: object) -> Selection:
+def usable_rows(
+    parsed: Parsed, table: Table, weights: object, caller: Mapping[str, Any]
+) -> Selection:
     """The rows that are complete and have some weight."""
-    columns: dict[str, Column] = {}
-    missing: dict[str, int] = {}
+    uses = {code: parsed.uses(code) for code in parsed.codes}
+    names = dict.fromkeys(name for own in uses.values() for name in own.values())
+    columns = {name: table.column(name) for name in names}
+    context = Context(columns, np.ones(len(table)), table.names, caller)
+    blamed: dict[str, Any] = {}
     lost = np.zeros(len(table), dtype=bool)
-    for code in parsed.codes:
-        for name in parsed.uses(code).values():
-            if name not in columns:
-                columns[name] = table.column(name)
-            if (absent := is_missing(columns[name])).any() and needs_complete(code):
-                missing[name] = int(absent.sum())
-                lost |= absent
+    for code, own in uses.items():
+        if np.any(absent := missing_before_freezing(parsed.name(code), code, own, context)):
+            lost |= absent
+            for name in own.values():
+                blamed[name] = blamed.get(name, np.False_) | (absent & is_missing(columns[name]))
+    missing = {name: int(rows.sum()) for name, rows in blamed.items() if rows.any()}
     source = np.flatnonzero(~lost)
     if missing:
         columns = {name: take(column, source) for name, column in columns.items()}

@@ -1,4 +1,4 @@
-"""Transforms that learn from the data: centring, scaling, polynomials and splines.
+"""Transforms that learn from the data: centring, scaling, polynomials, splines and intervals.
 
 Each comes as a pair. The learner sees the training rows and their weights, and returns keyword
 arguments made of plain numbers. The function takes those and depends on no other row. So, as in
@@ -9,15 +9,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy
 from numpy.typing import ArrayLike
 
 from pressglm.arrays import Array
-
-_MOST_COLUMNS = 1000
+from pressglm.formula.splines import (
+    bs,
+    checked_count,
+    learn_bs,
+    learn_cubic,
+    learn_ns,
+    learn_rcs,
+    ns,
+    rcs,
+)
 
 
 def standardize(x: ArrayLike, *, mean: float, sd: float = 1.0) -> Array:
@@ -37,28 +47,17 @@ def poly(
     return np.column_stack(columns[2:]) / np.sqrt(norm[1:])
 
 
-def bs(x: ArrayLike, *, knots: Sequence[float], degree: int, include_intercept: bool) -> Array:
-    """B-splines. Past the outer knots the end polynomials continue, as in R."""
-    basis: Array = _b_splines(knots, degree)(np.asarray(x, dtype=float))
-    return basis if include_intercept else basis[:, 1:]
-
-
-def ns(x: ArrayLike, *, knots: Sequence[float]) -> Array:
-    """R's natural cubic splines, which are linear past the outer knots."""
+def cut(x: ArrayLike, *, breaks: Sequence[float], labels: Any, closed: bool, right: bool) -> Any:
+    """R's `cut`. `closed` takes in the one break that no interval would hold."""
     values = np.asarray(x, dtype=float)
-    splines = _b_splines(knots, 3)
-    inside = np.clip(values, knots[0], knots[-1])
-    basis = splines(inside) + (values - inside)[:, None] * splines(inside, 1)
-    curvature = splines([knots[0], knots[-1]], 2)[:, 1:]
-    natural: Array = basis[:, 1:] @ np.linalg.qr(curvature.T, mode="complete")[0][:, 2:]
-    return natural
-
-
-def _b_splines(knots: Sequence[float], degree: int) -> Any:
-    from scipy.interpolate import BSpline
-
-    size = _count(len(knots) + _count(degree, "degree", 0) - 1, "df")
-    return BSpline(np.pad(np.asarray(knots, float), degree, "edge"), np.eye(size), degree)
+    place = np.searchsorted(breaks, values, "left" if right else "right")
+    if closed:
+        place[values == breaks[0 if right else -1]] += 1 if right else -1
+    inside = (place > 0) & (place < len(breaks))
+    if labels is False:
+        return np.where(inside, place, np.nan)
+    names = pd.Categorical(labels, list(dict.fromkeys(labels)), ordered=True)
+    return names.take(np.where(inside, place - 1, -1), allow_fill=True)
 
 
 def _learn_center(weight: Array, x: ArrayLike) -> dict[str, Any]:
@@ -68,20 +67,27 @@ def _learn_center(weight: Array, x: ArrayLike) -> dict[str, Any]:
 def _learn_standardize(
     weight: Array, x: ArrayLike, center: bool = True, rescale: bool = True, ddof: int = 0
 ) -> dict[str, Any]:
+    if not {type(center), type(rescale)} <= {bool}:
+        raise ValueError("center and rescale are True or False here. For numbers, use scale()")
     mean = _learn_center(weight, x)["mean"]
     sd = np.sqrt(weight @ (np.asarray(x, dtype=float) - mean) ** 2 / (weight.sum() - ddof))
     return {"mean": mean if center else 0.0, "sd": sd if rescale and sd > 0 else 1.0}
 
 
 def _learn_scale(
-    weight: Array, x: ArrayLike, center: bool = True, scale: bool = True
+    weight: Array, x: ArrayLike, center: bool | float = True, scale: bool | float = True
 ) -> dict[str, Any]:
-    return _learn_standardize(weight, x, center, scale, ddof=1)
+    """As in R, each is a number or a flag, and the scale is a root mean square about the centre."""
+    mean = _learn_center(weight, x)["mean"] if center is True else float(center)
+    if not isinstance(scale, bool):
+        return {"mean": mean, "sd": float(scale)}
+    sd = np.sqrt(weight @ (np.asarray(x, dtype=float) - mean) ** 2 / (weight.sum() - 1))
+    return {"mean": mean, "sd": sd if scale and sd > 0 else 1.0}
 
 
 def _learn_poly(weight: Array, x: ArrayLike, degree: int = 1, raw: bool = False) -> dict[str, Any]:
     values = np.asarray(x, dtype=float)
-    if _count(degree, "degree") >= len(np.unique(values)):
+    if checked_count(degree, "degree") >= len(np.unique(values)):
         raise ValueError("the degree must be less than the number of distinct values")
     before, last = np.zeros_like(values), np.ones_like(values)
     alpha, norm = [], [weight.sum()]
@@ -92,80 +98,33 @@ def _learn_poly(weight: Array, x: ArrayLike, degree: int = 1, raw: bool = False)
     return {"alpha": alpha, "norm": norm, "raw": bool(raw)}
 
 
-def _learn_bs(
+def _learn_cut(
     weight: Array,
     x: ArrayLike,
-    df: int | None = None,
-    knots: ArrayLike | None = None,
-    degree: int = 3,
-    include_intercept: bool = False,
-    lower_bound: float | None = None,
-    upper_bound: float | None = None,
+    breaks: Any,
+    labels: Any = None,
+    include_lowest: bool = False,
+    right: bool = True,
+    dig_lab: int = 3,
 ) -> dict[str, Any]:
-    least = _count(degree, "degree", 0) + include_intercept
-    placed = _place_knots(weight, x, knots, df, least, (lower_bound, upper_bound))
-    return {"knots": placed, "degree": int(degree), "include_intercept": bool(include_intercept)}
-
-
-def _learn_ns(
-    weight: Array,
-    x: ArrayLike,
-    df: int | None = None,
-    knots: ArrayLike | None = None,
-    lower_bound: float | None = None,
-    upper_bound: float | None = None,
-) -> dict[str, Any]:
-    return {"knots": _place_knots(weight, x, knots, df, 1, (lower_bound, upper_bound))}
-
-
-def _place_knots(
-    weight: Array,
-    x: ArrayLike,
-    knots: ArrayLike | None,
-    df: int | None,
-    least_df: int,
-    bounds: tuple[float | None, float | None],
-) -> Array:
-    """The outer knots around the inner ones, which default to quantiles of the repeated rows."""
-    values = np.asarray(x, dtype=float)
-    lower = values.min() if bounds[0] is None else bounds[0]
-    upper = values.max() if bounds[1] is None else bounds[1]
-    if knots is None:
-        inner = 0 if df is None else _count(df, "df", least_df) - least_df
-        order = np.argsort(values)
-        filled = np.cumsum(weight[order] / min(1.0, weight.min()))
-        rank = np.linspace(0, filled[-1] - 1, inner + 2)[1:-1]
-        below, above = (
-            values[order][np.searchsorted(filled[:-1], edge(rank), side="right")]
-            for edge in (np.floor, np.ceil)
-        )
-        knots = below + rank % 1 * (above - below)
-    knots = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))
-    if not lower < upper or (knots <= lower).any() or (knots >= upper).any():
-        raise ValueError(
-            f"the knots {knots.tolist()} must lie strictly between {lower} and {upper}; "
-            "lower df, or give knots="
-        )
-    return np.r_[lower, knots, upper]
-
-
-def _learn_cubic(function: Any, weight: Array, x: ArrayLike, *args: Any, **kw: Any) -> Any:
-    """patsy's `cr` and `cc`. It offers no public way to read what they learned."""
-    learner = function.__patsy_stateful_transform__()
-    learner.memorize_chunk(x, *args, **kw)
-    learner.memorize_finish()
-    lower, *inner, upper = learner._all_knots
-    found = {"knots": inner, "lower_bound": lower, "upper_bound": upper}
-    if not isinstance(kw.get("constraints"), str):
-        return found | {"constraints": learner._constraints}
-    # patsy's "center" gives every row the same weight.
-    return found | {"constraints": np.average(function(x, **found), 0, weight)[None]}
-
-
-def _count(value: Any, what: str, least: int = 1) -> int:
-    if value != int(value) or not least <= value <= _MOST_COLUMNS:
-        raise ValueError(f"{what} must be a whole number from {least} to {_MOST_COLUMNS}")
-    return int(value)
+    if np.size(breaks) == 1:
+        low, high = np.min(x), np.max(x)
+        edges = np.linspace(low, high, checked_count(np.ravel(breaks)[0], "breaks", 2) + 1)
+        edges[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
+    else:
+        edges = np.sort(np.asarray(breaks, dtype=float))
+    if (np.diff(edges) <= 0).any():
+        raise ValueError(f"the breaks {edges.tolist()} must differ")
+    if labels is None:
+        each = ([f"{v + 0:.{k}g}".replace("inf", "Inf") for v in edges] for k in range(dig_lab, 18))
+        shown = next(texts for texts in each if len(set(texts)) == len(edges))
+        labels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(shown)]
+        if include_lowest:
+            end = 0 if right else -1
+            labels[end] = f"[{labels[end][1:-1]}]"
+    elif labels is not False and len(labels) != len(edges) - 1:
+        raise ValueError(f"the breaks make {len(edges) - 1} intervals, and each needs a label")
+    return {"breaks": edges, "labels": labels, "closed": bool(include_lowest), "right": bool(right)}
 
 
 # name: (learner, function)
@@ -174,8 +133,10 @@ TRANSFORMS: dict[str, tuple[Callable[..., dict[str, Any]], Callable[..., Any]]] 
     "standardize": (_learn_standardize, standardize),
     "scale": (_learn_scale, standardize),
     "poly": (_learn_poly, poly),
-    "bs": (_learn_bs, bs),
-    "ns": (_learn_ns, ns),
-    "cr": (partial(_learn_cubic, patsy.cr), patsy.cr),
-    "cc": (partial(_learn_cubic, patsy.cc), patsy.cc),
+    "bs": (learn_bs, bs),
+    "ns": (learn_ns, ns),
+    "rcs": (learn_rcs, rcs),
+    "cut": (_learn_cut, cut),
+    "cr": (partial(learn_cubic, patsy.cr), patsy.cr),
+    "cc": (partial(learn_cubic, patsy.cc), patsy.cc),
 }

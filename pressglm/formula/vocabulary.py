@@ -9,26 +9,34 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from pressglm.formula import rfunctions as r
 from pressglm.formula.transforms import TRANSFORMS
 
 CATEGORICAL = ("C", "factor", "relevel")
 CONTRASTS = {name: getattr(patsy, name) for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff")}
+SUMMARIES = ("mean", "median", "sd", "min", "max", "quantile", "float", "int", "c")
+CONSTANTS = {"T": True, "F": False, "Inf": np.inf, "NA": np.nan, "pi": np.pi}
 MODULES = {"np": np, "pd": pd}
 
-_ELEMENTWISE = "log log2 log10 log1p exp expm1 sqrt abs sin cos tan tanh floor ceil round sign"
+_ELEMENTWISE = "log2 log10 log1p exp expm1 sqrt abs sin cos tan tanh floor ceil trunc sign"
 FUNCTIONS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _ELEMENTWISE.split()},
     **{name: function for name, (_, function) in TRANSFORMS.items()},
     "I": lambda x: x,
     "offset": lambda x: x,
-    "c": lambda *values: list(values),
+    **{name: getattr(r, name) for name in ("c", "seq", "log", "ifelse", "as_logical", "quantile")},
+    "is_in": lambda x, values: pd.Series(x).isin(values) if np.ndim(x) else x in values,
+    "round": r.rounded,
+    "ceiling": np.ceil,
+    "is_na": pd.isna,
     "cbind": lambda *columns: np.column_stack(columns),
-    "ifelse": np.where,
-    "pmin": np.minimum,
-    "pmax": np.maximum,
-    "mean": np.mean,
-    "median": np.median,
-    "sd": lambda x: np.std(x, ddof=1),
+    "pmin": r.parallel(np.minimum, np.fmin),
+    "pmax": r.parallel(np.maximum, np.fmax),
+    "mean": r.summary(np.nanmean),
+    "median": r.summary(np.nanmedian),
+    "sd": r.summary(np.nanstd, ddof=1),
+    "min": r.summary(np.nanmin),
+    "max": r.summary(np.nanmax),
     "float": float,
     "int": int,
     "str": str,

@@ -205,7 +205,8 @@ class Analysis:
             free = np.maximum(np.count_nonzero(fit.coef, axis=0) - 1, 0).sum() + fit.phi.size
             edf = free if fit.is_lasso else fit.search.edf
             spent = np.nan if edf is None else float(edf)
-            return Covariance(spent, failure=why, df=residual_df(self.problem, spent)[0])
+            df = residual_df(self.problem.family, self.problem.sampling.size, spent)[0]
+            return Covariance(spent, failure=why, df=df)
         small, index = self._selected
         with counting_passes("standard errors", self.options.progress):
             found = covariance(small.problem, small.fit, small._information)

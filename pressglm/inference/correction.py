@@ -82,7 +82,14 @@ class Correction:
         fit = replace(fit, mixture=wider, theta=theta, precision=precision)
         rows = groups.widened(problem.rows.in_memory("by="), member)
         linear = block_diag(self._linear(own), np.eye(extra)) if self.is_crowded else None
-        return replace(self._fitted(replace(problem, rows=rows), fit, linear), groups=groups)
+        found = replace(self._fitted(replace(problem, rows=rows), fit, linear), groups=groups)
+        if found.param_df is None:
+            return found
+        # The groups' columns repeat the common ones, which would mix the groups' few clusters.
+        common = np.r_[np.flatnonzero(problem.columns.is_intercept), varying]
+        kept, df = np.delete(np.arange(rows.n_columns), common), np.full(rows.n_columns, np.inf)
+        df[kept] = replace(problem.sampling, rows=replace(rows, x=rows.x.columns(kept))).column_df
+        return replace(found, param_df=found.laid_out(df))
 
     @property
     def _n_linear(self) -> int:

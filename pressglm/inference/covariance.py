@@ -12,6 +12,7 @@ from scipy.linalg import eigh
 from pressglm.arrays import Array, contrasts, diagonal, inverse
 from pressglm.fitting.problem import Columns, Fit, Problem
 from pressglm.fitting.sampling import Sampling
+from pressglm.model.family import Family
 from pressglm.model.information import information as expected_information
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
@@ -59,12 +60,11 @@ def widened(precision: Array, columns: Columns) -> Array:
     return np.where(columns.is_intercept, precision, wide)
 
 
-def residual_df(problem: Problem, edf: float) -> tuple[float, float]:
+def residual_df(family: Family, size: float, edf: float) -> tuple[float, float]:
     """What is left to estimate a spread from, and how far the likelihood understates a variance.
 
     For one Gaussian state, these give the errors and the t tests of least squares.
     """
-    family, size = problem.family, problem.sampling.size
     if not (family.linear and family.has_scale):
         return np.inf, 1.0
     df = max(size - edf + 1, 1.0)
@@ -94,7 +94,7 @@ def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
         return Covariance(edf, failure=_why(fit))
     slopes = theta * (np.arange(len(theta)) < objective.mixture.membership.size)
     shift = wide_bread @ ((prior - wide_prior) @ slopes)
-    df, factor = residual_df(problem, edf)
+    df, factor = residual_df(problem.family, sampling.size, edf)
     if not sampling.uses_sandwich:
         return Covariance(edf, factor * bread, factor * wide_bread, shift, df=df)
     # The prior stays in the meat. Without it, a dummy with no events gets an error near zero.
@@ -104,6 +104,7 @@ def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
         meat = sampling.restored_meat(partial(mixture.scores, theta), each, prior)
     else:
         meat = sampling.meat(partial(mixture.scores, theta), edf)
+    df = np.inf if sampling.study.sampled else df
     if not fit.is_penalized:
         df = min(df, sampling.plain_df(edf - mixture.family.has_scale))
     elif sampling.column_df is not None:

@@ -24,7 +24,7 @@ from pressglm.inference.flipping import flip_test
 from pressglm.inference.nulls import Nulls, Score
 from pressglm.inference.quadratic import upper_tail
 from pressglm.inference.rare import Influence, tempered
-from pressglm.inference.uncertainty import joint_tail
+from pressglm.inference.uncertainty import degrees, joint_tail
 from pressglm.model.mixture import Mixture
 from pressglm.model.rows import Rows
 
@@ -67,7 +67,9 @@ def score_tests(
     backups = np.array([_wald(fit, covariance, place) for place in places]).reshape(-1, 3)
     influence = Influence(objective.rows, nulls.problem.gauge(fit), terms)
     settled = (backups[:, 2] < SETTLED) & (not has_cheap_hessian(objective))
-    huge = np.array([nulls.information is None and len(place) > _MOST_SOLVED for place in places])
+    huge = np.array(
+        [nulls.information is None and len(place) > _MOST_SOLVED for place in places], bool
+    )
     for i in np.flatnonzero(huge).tolist():
         null = nulls.refits([terms[i]]).theta[0]
         table[i] = flip_test(mixture, null, objective.rows, terms[i], common[terms[i]])
@@ -90,6 +92,7 @@ def score_tests(
     if free_states:
         table[:, 2] = np.minimum(table[:, 2] / (1 - _BACKUP_SHARE), 1)
     table = np.where((backups[:, 2] < np.fmin(table[:, 2], 1))[:, None], backups, table)
+    table[[np.isnan(_term_df(covariance, place)) for place in places]] = np.nan
     statistic, df, pvalue = table.T
     table[:, 0] = np.where((pvalue > 1e-300) & (df > 0), special.chdtri(df, pvalue), statistic)
     return table
@@ -133,7 +136,7 @@ def _wald(fit: Fit, covariance: Covariance, place: Array) -> tuple[float, float,
     """Under a sandwich with few degrees of freedom, it has Hotelling's law."""
     matrix, count, df = covariance.matrix, len(place), _term_df(covariance, place)
     precision = None if matrix is None else inverse(matrix[place[:, None], place])
-    if precision is None or not fit.mixture.family.n_params or df < count:
+    if precision is None or not fit.mixture.family.n_params or not df >= count:
         return np.nan, np.nan, np.nan
     statistic = fit.theta[place] @ precision @ fit.theta[place]
     tail = joint_tail(statistic * (1 - (count - 1) / df), count, df - count + 1)
@@ -142,7 +145,7 @@ def _wald(fit: Fit, covariance: Covariance, place: Array) -> tuple[float, float,
 
 def _term_df(covariance: Covariance, place: Array) -> float:
     each = covariance.param_df
-    return np.inf if each is None else float(1 / (1 / each[place]).mean())
+    return float(degrees(np.ones(len(place)), np.inf, None if each is None else each[place]))
 
 
 def _test(

@@ -76,10 +76,10 @@ def degrees_of(model: Unshrunk, measured: Sequence[Measured]) -> Array:
     return degrees(np.array([each.jacobian for each in measured]), model.df, model.param_df)
 
 
-def errors(joint: Array) -> Array:
-    """Standard errors (m, q) from `covariance`; NaN for what the model can't move."""
+def errors(joint: Array, df: Array) -> Array:
+    """Standard errors (m, q); NaN for what the model can't move, or the clusters can't show."""
     variance = np.einsum("qmm->mq", joint)
-    return np.sqrt(np.where(variance > 0, variance, np.nan))
+    return np.sqrt(np.where((variance > 0) & (df > 0), variance, np.nan))
 
 
 def equality_pvalues(estimates: Array, joint: Array, df: Array) -> Array:
@@ -102,7 +102,8 @@ def lines(rows: Population, name: str, model: Unshrunk) -> list[Line]:
     with suppress(PressError):
         if 0 < len(planned := comparisons(rows, name)) * len(shown) <= _MOST_LINES:
             measured = [effect(model, each, rows, kind) for each in planned]
-            se, df = errors(covariance(model, measured)), degrees_of(model, measured)
+            se = errors(covariance(model, measured), df := degrees_of(model, measured))
+            df = np.nan_to_num(df, nan=np.inf, posinf=np.inf)
             return [
                 Line(name, each.label(False), output, measured[i].value[k], se[i, k], df[i, k])
                 for (i, each), (k, output) in product(enumerate(planned), enumerate(shown.tolist()))

@@ -68,7 +68,7 @@ def implicit_covariance(problem: Problem, fit: Fit, progress: bool | str) -> Cov
     wide = widened(fit.precision, problem.columns)
     pull = fit.mixture.spread(fit.precision - wide) * fit.theta
     edf = fit.search.edf or np.nan
-    df, factor = residual_df(problem, edf)
+    df, factor = residual_df(problem.family, problem.sampling.size, edf)
     plain, loose = (Inverse(problem, fit, each, progress, factor) for each in (fit.precision, wide))
     return Covariance(edf, plain, loose, loose.solve(pull[None])[0], df=df)
 

@@ -40,10 +40,6 @@ class Inference(Protocol):
     def unshrunk(self) -> Unshrunk | None:
         """The model that serves every variable's effects, if there is one."""
 
-    @property
-    def df(self) -> float:
-        """The degrees of freedom of its intervals; infinite where they are not Student's."""
-
     def estimates(self, quantity: Quantity, alpha: float, quick: bool = False) -> Estimates:
         """With `quick`, only the errors that need no further pass over the rows."""
 
@@ -79,10 +75,6 @@ class PointEstimates:
     @property
     def unshrunk(self) -> Unshrunk | None:
         return self.findings.unshrunk
-
-    @property
-    def df(self) -> float:
-        return self.findings.covariance.df
 
 
 @dataclass(frozen=True, eq=False)

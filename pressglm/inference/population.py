@@ -62,6 +62,8 @@ class Population:
             if code < 0:
                 raise PressError(f"{name} has no level {value!r}. It has {listing(levels)}.")
             return self.setting(name, replace(own, codes=np.full(n, code), levels=levels))
+        if isinstance(own, pd.Series) and own.dtype.kind in "iu" and isinstance(value, int):
+            return self.setting(name, pd.Series([value] * n))
         if type(given) is not type(own) or pd.isna(value):
             raise PressError(f"{name} can't be set to {value!r}. Give a value like those it holds.")
         return self.setting(name, take(given, np.zeros(n, dtype=np.intp)))

@@ -94,6 +94,7 @@ class Delta:
         if covariance.selected is not None:
             return Estimates(value, np.where(value == 0, np.nan, se), none, none, none)
         df = degrees(jacobian, covariance.df, covariance.param_df)
+        se = np.where(np.isnan(df), np.nan, se)
         z, pvalue = critical(alpha, df), two_sided(value / se, df) if quantity.tested else none
         if covariance.wide_matrix is None:
             return Estimates(value, se, none, none, pvalue)
@@ -132,12 +133,16 @@ def two_sided(statistic: Any, df: Any) -> Any:
 
 
 def degrees(jacobian: Any, df: float, param_df: Array | None) -> Array:
-    """Each row's degrees of freedom: at most `df`, and a harmonic mean of its parameters'."""
+    """Each row's degrees of freedom: at most `df`, and a harmonic mean of its parameters'.
+
+    Parameters with infinite ones don't count. A row that rests on those with none gets NaN.
+    """
     if param_df is None:
         return np.full(jacobian.shape[:-1], df)
-    squares = jacobian**2
-    found: Array = (squares @ np.ones(len(param_df)) + 1e-300) / (squares @ (1 / param_df) + 1e-300)
-    return np.minimum(found, df)
+    squares, counts = jacobian**2, (param_df > 0) & (param_df < np.inf)
+    known = squares @ (1.0 * counts) + 1e-300
+    found = known / (squares @ (counts / np.maximum(param_df, 1)) + 1e-300)
+    return np.where(squares @ (1.0 * (param_df == 0)) > known, np.nan, np.minimum(found, df))
 
 
 def joint_tail(statistic: Any, count: Any, df: float) -> Any:

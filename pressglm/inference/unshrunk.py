@@ -107,6 +107,11 @@ class Unshrunk:
             block, eta + np.einsum("lan,an->ln", steps, moved) + phi @ states, steps, states
         )
 
+    def laid_out(self, per_column: Array) -> Array:
+        """One value for each column, laid out like the params."""
+        extra = np.resize(per_column, np.asarray(self.params).size - len(self.fit.theta))
+        return np.concatenate([self.fit.mixture.laid_out(per_column), extra])
+
     def gradient(self, local: Local, pull: Array) -> Array:
         """The sum over rows of `pull` (q, L, n) times the gradient of eta: (q, params)."""
         coef = local.block.x.gather(np.einsum("qln,lan->qan", pull, local.steps))
@@ -247,11 +252,14 @@ def unshrink(
         covariance = bread @ (sampling.meat(scores, edf) + prior.precision) @ bread
     else:
         covariance = bread
-    df, param_df = max(sampling.size - edf, 1.0) if dispersed else np.inf, None
+    df, param_df = (
+        max(sampling.size - edf, 1.0) if dispersed and not sampling.study.sampled else np.inf,
+        None,
+    )
     if not fit.is_penalized:
         df = min(df, sampling.plain_df(round(edf)))
     elif (each := sampling.column_df) is not None:
-        param_df = np.r_[fit.mixture.laid_out(each), np.resize(each, len(bread) - len(fit.theta))]
+        param_df = model.laid_out(each)
     return replace(
         model, covariance=None if sampling.failure else covariance, df=df, param_df=param_df
     )

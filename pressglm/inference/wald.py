@@ -61,7 +61,7 @@ def t_test(coefficients: Coefficients, hypothesis: Any) -> Any:
     effect = base + rows @ coefficients.theta
     sd = np.sqrt(np.einsum("qn,qn->q", covariance_times(rows, coefficients.covariance), rows))
     found = {"effect": effect, "sd": sd}
-    if (df := coefficients.degrees(rows)) < np.inf:
+    if (df := coefficients.degrees(rows)) != np.inf:
         return ContrastResults(t=(effect - target) / sd, df_denom=df, **found)
     return ContrastResults(statistic=(effect - target) / sd, distribution="norm", **found)
 
@@ -134,7 +134,7 @@ def statistic(rows: Array, target: Array, coefficients: Coefficients) -> float:
         return np.nan
     found = float(((axes.T @ (rows @ coefficients.theta - target)) ** 2 / variance).sum())
     tail = joint_tail(found, len(rows), df := coefficients.degrees(rows))
-    return float(special.chdtri(len(rows), tail)) if df < np.inf and tail else found
+    return float(special.chdtri(len(rows), tail)) if df != np.inf and tail else found
 
 
 def _untestable(contradicts: bool) -> PressError:

@@ -16,6 +16,11 @@ from pressglm.report.document import Table
 from pressglm.report.sections import Facts, importance_cells, reading_note, terms_table
 from pressglm.specification import Specification
 
+_UNSEEN = (
+    "Some terms single out whole clusters. A sandwich can't tell how far those clusters' means "
+    "might stray, so what depends on them has no error or test."
+)
+
 
 def facts(
     spec: Specification, fit: Fit, criteria: dict[str, float], covariance: Covariance
@@ -49,7 +54,7 @@ def facts(
         likelihood += "; effective df {edf:,.2f}; AIC {aic:,.1f}; BIC {bic:,.1f}"
     found += [("Penalty", _penalty(spec, fit)), ("Converged", converged)]
     found.append(("Fit", likelihood.format(**criteria)))
-    return found if covariance.failure else [*found, ("Errors", _errors(spec, fit))]
+    return found if covariance.failure else [*found, ("Errors", kind_of_errors(spec, fit))]
 
 
 def _verdict(fit: Fit) -> str:
@@ -109,9 +114,10 @@ def terms(names: list[str], importances: Array, tests: Array | None, notes: list
 
 def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -> list[str]:
     """How to read the coefficients, and what is wrong with the search or left to the prior."""
+    unseen = [_UNSEEN] if covariance.param_df is not None and not covariance.param_df.all() else []
     if fit.mixture.n_states == 1:
-        return []
-    found = [reading_note(spec)]
+        return unseen
+    found = [*unseen, reading_note(spec)]
     source = "Effects and tests of terms come from a fit of all terms by the default estimator."
     if splits:
         source = "For the tests, one half of the rows chose terms, and the other half tested those."
@@ -156,7 +162,7 @@ def _penalty(spec: Specification, fit: Fit) -> str:
     return f"prior scale {fit.scale:.3g} {on}, chosen by {how} and adapted to each term (Student t)"
 
 
-def _errors(spec: Specification, fit: Fit) -> str:
+def kind_of_errors(spec: Specification, fit: Fit) -> str:
     if clusters := spec.census.n_clusters:
         kind = "design-based" if spec.census.sampled else "cluster-robust"
         return f"{kind} sandwich, {clusters:,} clusters"

@@ -23,27 +23,27 @@ def summary(
     fits: Sequence[Fit],
     effects: pd.DataFrame | None,
     terms: pd.DataFrame,
+    failures: Sequence[str | None],
     alpha: float,
 ) -> Summary:
     """`effects` are of the link's kind, and `terms` has importances and perhaps tests."""
     family, counts = fits[0].mixture.family, Counter(fit.mixture.n_states for fit in fits)
     states = ", ".join(f"J = {j} in {count}" for j, count in sorted(counts.items()))
     facts = [*sections.sample_facts(spec, family), ("Fits", f"{len(fits)}, with {states}")]
+    facts.append(("Errors", f"{likelihood.kind_of_errors(spec, fits[0])}, and Rubin's rules"))
     tables = [Table("", (), tuple(facts), 2)]
     if effects is not None and len(effects):
-        note = (
-            "A numeric variable's is per unit. Missing values cost up to "
-            f"{effects['fmi'].max():.0%} of the information about an effect."
-        )
+        note = "A numeric variable's is per unit."
+        if (most := effects["fmi"].max()) >= 0:
+            note += f" Missing values cost up to {most:.0%} of the information about an effect."
         tables.append(sections.effects_table(family, spec, _lines(fits[0], effects), alpha, note))
     if len(top := terms[:MOST_TERMS]):
-        values, notes = top.to_numpy(), []
+        values, notes = top.to_numpy(), ["These combine the fits' own tests, not their effects."]
         if hidden := len(terms) - len(top):
             notes.append(f"{hidden:,} more terms are in importance().")
         tests = values[:, 2:] if "pvalue" in top else None
         tables.append(likelihood.terms(list(top.index), values[:, :2].T, tests, notes))
-    failed = sum(not fit.converged for fit in fits)
-    alerts = (f"{failed} of the fits did not converge, so there are no errors.",) if failed else ()
+    alerts = tuple(f"A fit has no standard errors: {why}" for why in dict.fromkeys(failures) if why)
     note = "The states differ between the fits, so neither they nor their coefficients are pooled."
     return Summary(f"PRESS, pooled over {len(fits)} imputations", tuple(tables), (note,), alerts)
 

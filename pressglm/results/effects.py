@@ -97,7 +97,7 @@ def pooled_effects(
             found = rubin(
                 [study.read(*reader, comparison, setting, kind) for study, reader in each]
             )
-            errors = measure.errors(found.joint)
+            errors = measure.errors(found.joint, found.df)
             equal = measure.equality_pvalues(found.value, found.joint, found.df)
             for (g, labels), (k, output) in product(enumerate(groups.labels), enumerate(shown)):
                 record = {"variable": name, "contrast": comparison.label(is_log)}
@@ -187,9 +187,8 @@ def curves(
         fixed = _set(part, setting)
         found = [measure.level(reader, fixed.at(variable, value)) for value in values]
         mean = np.array([each.value for each in found]) + family.origin
-        reach = critical(alpha, measure.degrees_of(reader, found)) * measure.errors(
-            measure.covariance(reader, found)
-        )
+        df = measure.degrees_of(reader, found)
+        reach = critical(alpha, df) * measure.errors(measure.covariance(reader, found), df)
         low, high = on_link(family.link, mean, reach)
         about = [f"{name} = {value}" for name, value in (labels | setting).items()]
         for k, output in enumerate(model.output_labels):

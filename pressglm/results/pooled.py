@@ -31,7 +31,12 @@ def check_alike(models: Fits) -> None:
         "formulas": lambda m: "".join(m.spec.formula.split()),
         "responses": lambda m: (m.spec.response.family, m.family.classes, m.family.event),
         "numbers of rows": lambda m: m.spec.census.n_used,
-        "weights or clusters": lambda m: (m.spec.census.strata, m.spec.census.n_clusters),
+        "weights or clusters": lambda m: (
+            m.spec.weights,
+            m.spec.census.strata,
+            m.spec.census.n_clusters,
+        ),
+        "kinds of error": lambda m: m.spec.options.cov_type,
         "columns": lambda m: m.spec.design.column_names,
     }
     for name, trait in traits.items():
@@ -126,8 +131,9 @@ class PooledResults:
         kind = LINK_KINDS[first.family.link]
         table = self.effects(names, kind=kind, alpha=alpha) if names else None
         terms = ranked.join(self.drop1()) if quick else ranked
+        failures = [model.inference.findings.covariance.failure for model in self._models]
         fits = [model.fit for model in self._models]
-        return report.summary(first.spec, fits, table, terms, alpha)
+        return report.summary(first.spec, fits, table, terms, failures, alpha)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

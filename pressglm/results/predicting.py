@@ -20,6 +20,8 @@ from pressglm.fitting.problem import Fit
 from pressglm.formula.columns import Table, clean
 from pressglm.formula.selection import aligned
 from pressglm.inference import quantities
+from pressglm.inference.covariance import residual_df
+from pressglm.inference.optimum import PointEstimates
 from pressglm.inference.uncertainty import critical
 from pressglm.model.numeric import NumericFamily
 from pressglm.model.rows import Rows
@@ -80,13 +82,14 @@ class Prediction:
         For least squares, this is the exact interval.
         """
         model, mean = self._model, means["mean"].to_numpy()[:, None]
-        df = model.inference.df
-        reach, size = critical(alpha, df), model.spec.census.nobs
+        assert isinstance(model.inference, PointEstimates)
+        edf = model.inference.findings.covariance.edf
+        df, factor = residual_df(model.family, model.spec.census.nobs, edf)
+        reach = critical(alpha, df)
         tail = max(special.ndtr(-reach), 1e-15)
         halves = _quantiles(model, model.fit, np.array([tail, 1 - tail]), self._data) - mean
         error = np.nan_to_num(means["mean_se"].to_numpy())[:, None] * reach
-        if model.family.linear and not model.family.linear.absorbed and df < np.inf:
-            halves *= np.sqrt(size / df)
+        halves *= np.sqrt(factor)
         bounds: Array = mean + np.copysign(np.hypot(halves.to_numpy(), error), halves.to_numpy())
         if _numeric(model.fit, "A prediction interval").discrete:
             bounds = bounds.round()

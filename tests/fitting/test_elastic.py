@@ -38,7 +38,9 @@ def test_equals_scikit_learn_in_the_logistic_case(l1, l2, newton, monkeypatch):
     theirs = LogisticRegression(
         C=2 / (300 * (l1 + l2)), l1_ratio=l1 / (l1 + l2), solver="saga", tol=1e-12
     )
-    if theirs.penalty == "l2":  # Before scikit-learn 1.8, l1_ratio alone did nothing.
+    if (
+        getattr(theirs, "penalty", None) == "l2"
+    ):  # Before scikit-learn 1.8, l1_ratio alone did nothing.
         theirs.set_params(penalty="elasticnet")
     theirs.set_params(max_iter=10_000).fit(x, frame.y)
     assert res.converged

@@ -75,7 +75,7 @@ def test_blank_text_and_empty_rows_are_dropped(d):
 
 def test_levels_that_differ_in_case_are_kept_apart_with_a_warning(d):
     d["sex"] = np.resize(["Male", "male", "female"], 200)
-    with pytest.warns(PressWarning, match="'Male', 'male'") as caught:
+    with pytest.warns(PressWarning, match="'male', 'Male'") as caught:
         assert len(press("y ~ sex", d, J=2).params) == 3
     assert caught[0].filename == __file__
 

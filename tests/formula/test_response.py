@@ -43,7 +43,7 @@ def test_three_classes_keep_their_labels(d, labels):
         ("I(age > 0) ~ x", "one class, True"),
         ("x ~ age", "looks continuous"),
         ("age ~ x", "looks continuous"),
-        ("twins ~ x", "'Yes', 'yes'"),
+        ("twins ~ x", "'yes', 'Yes'"),
         ("y + x ~ age", "x does not hold whole numbers"),
         ("y ~ y + x", "both sides"),
     ],

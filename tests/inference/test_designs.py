@@ -154,7 +154,7 @@ def test_few_clusters_get_the_errors_of_bell_and_mccaffrey(name):
     reach = (res.conf_int()[1].to_numpy()[-3:] - res.params.state2[1:]) / res.bse.state2[1:]
     # Ours allow for some correlation, which costs unequal clusters further degrees of freedom.
     ratio = reach / stats.t.isf(0.025, df[1:])
-    assert ((ratio > 0.97) & (ratio < (1.05 if name == "12 clusters" else 1.4))).all()
+    assert ((ratio > 0.97) & (ratio < (1.1 if name == "12 clusters" else 1.4))).all()
 
 
 def test_cluster_luck_does_not_buy_states():
@@ -223,3 +223,33 @@ def test_a_slice_of_the_study_of_designs(name):
     found = study(name, 100, n_jobs=1)
     assert max(found["size, drop1"], found["size, effects"]) < 0.12
     assert found["power, drop1"] > 0.8 * found["power, calibrated GLM"]
+
+
+@pytest.mark.parametrize("count", [12, 250])
+@pytest.mark.parametrize("response", [("y", {}), ("v", {"family": "gaussian"})])
+def test_a_term_that_singles_out_clusters_gets_no_errors(count, response):
+    rng, site = np.random.default_rng(0), np.arange(count * 20) % count
+    frame = pd.DataFrame({"site": site, "x": rng.normal(size=len(site))})
+    frame = frame.assign(y=rng.logistic(frame.x) > 0, v=rng.normal(frame.x), one=site == 0)
+    res = press(f"{response[0]} ~ x + C(site)", frame, cluster="site", **response[1])
+    assert res.effects("site", data=frame[:50]).std_error.isna().all()
+    assert res.effects("x").pvalue[0] < 0.01 and np.isnan(res.drop1().pvalue["C(site)"])
+    assert "single out whole clusters" in words(res.summary())
+    lone = press(f"{response[0]} ~ x + one", frame, cluster="site", **response[1])
+    assert lone.effects().pvalue.isna().tolist() == [False, True]
+
+
+def test_a_small_subgroup_does_not_cost_a_large_one_its_degrees_of_freedom():
+    frame = survey().assign(rare=lambda f: f.psu.isin([0, 11]) & (f.index % 2 == 0))
+    options = {"weights": "w", "cluster": "psu"}
+    both = press("y ~ x + t", frame, **options).effects("x", by="rare").iloc[0]
+    alone = press("y ~ x + t", frame[~frame.rare], **options).effects("x").iloc[0]
+    reach = [(row.conf_high - row.estimate) / row.std_error for row in (both, alone)]
+    assert_allclose(*reach, rtol=0.03)
+
+
+def test_a_survey_keeps_its_degrees_of_freedom_under_a_huge_weight():
+    frame = survey().assign(w=lambda f: f.w.mask(f.index == 0, 1e5))
+    res = press("y ~ x + t", frame, J=1, l1=0, l2=0, family="gaussian", weights="w")
+    assert_allclose(res.pvalues.linear, 2 * stats.t.sf(abs(res.tvalues.linear), 357))
+    assert_allclose(res.effects().pvalue, res.pvalues.linear[1:], rtol=1e-3)
