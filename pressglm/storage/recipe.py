@@ -63,7 +63,7 @@ def _design(products: Any, to_user: Any, **fields: Any) -> Design:
     kept, user_term = fields["kept"].tolist(), fields["user_term"].tolist()
     width = sum(product.width for product in built)
     expect(kept == sorted(set(kept)) and 0 <= kept[0] <= kept[-1] < width, "The kept columns")
-    expect(set(user_term) == set(terms) >= {p.term for p in built}, "The terms")
+    expect(set(terms) >= {*user_term, *(p.term for p in built)}, "The terms")
     expect(len(user_term) == len(fields["column_names"]), "The column names")
     entries = to_user["data"], (to_user["row"], to_user["col"])
     to_user = sparse.csr_array(entries, shape=(len(user_term), len(kept)))

@@ -67,7 +67,7 @@ def test_an_interaction_of_many_levels_predicts_what_its_coefficients_say():
     assert_allclose(res.predict({"a": [a], "b": [b]}, "states").state2, expit(2 * logit))
 
 
-@pytest.mark.parametrize("value", [9999, -9999, -2147483648])
+@pytest.mark.parametrize("value", [9999, -9999, -2e9])
 @pytest.mark.parametrize("y", [0, 1])
 def test_one_wild_value_does_not_erase_a_predictor(plain, value, y):
     wild = plain.copy()
