@@ -80,11 +80,9 @@ def pose(spec: Specification, rows: Source, family: Family | None = None) -> Pro
     design, options = spec.design, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
     columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
-    census = spec.census
-    study = Study(
-        options.cov_type == "robust", census.sampled, census.strata, not census.n_clusters
+    problem = Problem(
+        rows, family or family_of(spec), columns, options.seed, options.kernel, study_of(spec)
     )
-    problem = Problem(rows, family or family_of(spec), columns, options.seed, options.kernel, study)
     if family:
         return problem
     if design.offsets and isinstance(own := problem.family, NumericFamily):
@@ -92,12 +90,18 @@ def pose(spec: Specification, rows: Source, family: Family | None = None) -> Pro
     return prepared(problem, options)
 
 
+def study_of(spec: Specification) -> Study:
+    census, robust = spec.census, spec.options.cov_type == "robust"
+    return Study(robust, census.sampled, census.strata, not census.n_clusters)
+
+
 def family_of(spec: Specification) -> Family:
     response, census = spec.response, spec.census
     if census.mean is not None and census.sd is not None:
         return numeric_family(census.mean, census.sd, spec.options)
     counts = np.array(census.class_counts)
-    return categorical_family(counts, response.classes, response.event, spec.options)
+    family = categorical_family(counts, response.classes, response.event, spec.options)
+    return replace(family, ordered=response.ordered)
 
 
 def _one_hot(options: Options) -> int:

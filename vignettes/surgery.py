@@ -1,5 +1,5 @@
 # %% [markdown]
-# # A clinical report: death within a year of lung surgery
+# # The paper's figures: death within a year of lung surgery
 #
 # The data are 470 lung resections in Wrocław (Lubicz, Pawelczyk, Rzechonek and Kolodziej, 2014;
 # UCI Machine Learning Repository, CC BY 4.0). The page draws figures 1, 2 and 4 of Goerg (2018).
@@ -17,11 +17,6 @@ print(res.summary())
 # Every patient is a mixture of a low-, a middle- and a high-risk state. With 70 deaths the states
 # themselves are loosely determined, as their intervals show, and hardly a patient is mainly in the
 # high-risk one. The effects are much firmer, so those are what to report.
-
-# %%
-print(table(res.effects(), "Risk differences"))
-print(table(res.effects(kind="ratio"), "Risk ratios"))
-res.plot_effects("tumor_size", by="smoking")
 
 # %% [markdown]
 # ## All sixteen predictors
@@ -49,10 +44,7 @@ full.plot_smoother(ax=right)
 # ## Does it predict, and better than logistic regression?
 
 # %%
-check = full.validate(repeats=2)
-print(check)
-check.plot_calibration(bins=5)
+print(full.validate(repeats=2))
 
 # %% [markdown]
-# On these data PRESS gives a different description, and no better predictions. Any of the tables
-# goes into a manuscript with `as_latex()`, `as_html()`, `as_markdown()` or `as_csv()`.
+# On these data PRESS gives a different description, and no better predictions.

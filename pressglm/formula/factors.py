@@ -57,8 +57,15 @@ class Factor:
 def learn_value(code: str, parsed: Parsed, context: Context) -> tuple[Expression, Column, Any]:
     """Freeze a factor and compute it on the training rows. The third result is its contrast."""
     name = parsed.name(code)
-    expression, categorize = freeze(name, code, parsed.uses(code), context)
-    value = expression.evaluate(context.data)
+    try:
+        expression, categorize = freeze(name, code, parsed.uses(code), context)
+        value = expression.evaluate(context.data)
+    except PressError:
+        # The likeliest cause is a column of numbers that was read as text.
+        for used in parsed.uses(code).values():
+            if isinstance(column := context.data[used], Coded):
+                check_categories(column, used, written(used))
+        raise
     check_row_wise(expression, context.data, value)
     if categorize is not None:
         if isinstance(value, np.ndarray) and value.ndim > 1:

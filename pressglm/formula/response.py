@@ -33,6 +33,7 @@ class Response:
     event: int | None
     family: type[NumericFamily] | None = None
     expressions: tuple[Expression, ...] = ()
+    ordered: bool = False  # Of three or more classes.
 
 
 def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array]:
@@ -60,7 +61,10 @@ def read_classes(parsed: Parsed, context: Context, event: object) -> tuple[Respo
             "spacing or punctuation. Recode them to one spelling."
         )
     response = _response(name, value.levels, event, default=1)
-    return replace(response, expressions=(expression,)), value.codes.astype(np.intp)
+    ordered = value.ordered and len(value.levels) > 2
+    return replace(response, expressions=(expression,), ordered=ordered), value.codes.astype(
+        np.intp
+    )
 
 
 def read_numbers(

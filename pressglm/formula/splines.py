@@ -110,7 +110,9 @@ def _harrell_knots(weight: Array, values: Array, count: int) -> Array:
     if (size := weight[kept].sum()) < 100 and left > 1:  # Then the fifth value from each end.
         ends = np.clip([4 / (size - 1), 1 - 4 / (size - 1)], 0, 1)
         levels[[0, -1]] = np.where([low, high], levels[[0, -1]], ends)
-    return np.r_[_quantiles(weight[kept], values[kept], levels), distinct[[1, -2]][[low, high]]]
+    return np.r_[
+        weighted_quantiles(weight[kept], values[kept], levels), distinct[[1, -2]][[low, high]]
+    ]
 
 
 def _place_knots(
@@ -125,7 +127,9 @@ def _place_knots(
     if knots is None:
         inner = 0 if df is None else checked_count(df, "df", least_df) - least_df
         inside = (values >= lower) & (values <= upper)
-        knots = _quantiles(weight[inside], values[inside], np.linspace(0, 1, inner + 2)[1:-1])
+        knots = weighted_quantiles(
+            weight[inside], values[inside], np.linspace(0, 1, inner + 2)[1:-1]
+        )
     knots = np.sort(np.atleast_1d(np.asarray(knots, dtype=float)))
     if not lower < upper or (knots <= lower).any() or (knots >= upper).any():
         raise ValueError(
@@ -135,7 +139,7 @@ def _place_knots(
     return np.r_[lower, knots, upper]
 
 
-def _quantiles(weight: Array, values: Array, levels: Array) -> Array:
+def weighted_quantiles(weight: Array, values: Array, levels: Array) -> Array:
     """R's default quantiles, with each row repeated by its weight."""
     order = np.argsort(values)
     filled = np.cumsum(weight[order] / min(1.0, weight.min()))

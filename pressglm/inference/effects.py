@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -53,8 +54,24 @@ class Line:
 
 
 def outputs(family: Family, kind: str) -> Array:
-    """The classes that effects are for. With three or more, odds are against the first."""
-    return family.outputs[1:] if kind == "odds" and family.event is None else family.outputs
+    """The classes that effects are for. With three or more, odds are against the first.
+
+    An ordered class stands for itself and all higher ones.
+    """
+    skips = family.ordered or (kind == "odds" and family.event is None)
+    return family.outputs[1:] if skips else family.outputs
+
+
+def class_label(family: Family, output: int) -> Any:
+    return f">= {family.classes[output]}" if family.ordered else family.classes[output]
+
+
+def _reported(family: Family, eta: Array) -> tuple[Array, Array]:
+    """The link's inverse, summed from the top if the classes are ordered."""
+    mean, slopes = family.glm.inverse(eta)
+    if not family.ordered:
+        return mean, slopes
+    return np.cumsum(mean[::-1], axis=0)[::-1], np.cumsum(slopes[::-1], axis=0)[::-1]
 
 
 def covariance(model: Unshrunk, measured: Sequence[Measured]) -> Array:
@@ -114,13 +131,14 @@ def lines(rows: Population, name: str, model: Unshrunk) -> list[Line]:
 def level(model: Unshrunk, rows: Population) -> Measured:
     """The mean prediction of the rows, less the family's origin."""
     family, value, jacobian = model.fit.mixture.family, np.zeros(()), np.zeros(())
+    shown = outputs(family, "difference")
     for _, block in rows.blocks():
         local = model.local(block, rows.group)
-        mean, slopes = (part[family.outputs] for part in family.glm.inverse(local.eta))
+        mean, slopes = (part[shown] for part in _reported(family, local.eta))
         value = value + mean @ block.weight
         if model.covariance is not None:
             jacobian = jacobian + model.gradient(local, slopes * block.weight)
-    return Measured(value, jacobian, np.zeros(len(family.outputs)))
+    return Measured(value, jacobian, np.zeros(len(shown)))
 
 
 def effect(model: Unshrunk, comparison: Comparison, rows: Population, kind: str) -> Measured:
@@ -157,7 +175,7 @@ def _by_row(
 ) -> tuple[Array, list[tuple[Array, Array]]]:
     """Each row's part in `first` and `second` (2, q, n), and their slopes in each side's eta."""
     shown, per_unit = outputs(family, kind), 1.0 if distance is None else 1 / distance
-    (above, up), (below, down) = family.glm.inverse(high), family.glm.inverse(low)
+    (above, up), (below, down) = _reported(family, high), _reported(family, low)
     if kind != "odds":
         above, up, below, down = above[shown], up[shown], below[shown], down[shown]
         if distance is None:
@@ -165,6 +183,10 @@ def _by_row(
         both = np.array([(above - below) * per_unit, (above + below) / 2])
         return both, [(up * per_unit, up / 2), (-down * per_unit, down / 2)]
     # Rows count by p (1 - p), so that those whose risk is all but 0 or 1 don't decide.
+    if family.ordered:
+        return _cumulative_odds(
+            np.array([above, below])[:, shown], np.array([up, down])[:, shown], per_unit
+        )
     other, basis = 0 if family.event is None else 1 - family.event, contrasts(len(above))
     to_odds = basis[shown] - basis[other]
     change, weight, bends = to_odds @ (high - low) * per_unit, 0.0, []
@@ -174,6 +196,23 @@ def _by_row(
         bends.append(((1 - share) ** 2 * slopes[shown] + share**2 * slopes[other]) / 2)
     direct = to_odds[:, :, None] * np.asarray(weight * per_unit)[:, None]
     pulls = [(s * direct + change[:, None] * b, b) for s, b in zip((1, -1), bends, strict=True)]
+    return np.array([weight * change, weight]), pulls
+
+
+def _cumulative_odds(
+    risks: Array, slopes: Array, per_unit: Array | float
+) -> tuple[Array, list[tuple[Array, Array]]]:
+    """`_by_row` for the odds of both sides' `risks` (2, q, n), which have these `slopes` in eta."""
+    risks = np.clip(risks, 1e-12, 1 - 1e-12)
+    spread, logits = risks * (1 - risks), special.logit(risks)
+    weight, change = spread.mean(axis=0), (logits[0] - logits[1]) * per_unit
+    bends, direct = (
+        (0.5 - risks)[:, :, None] * slopes,
+        (weight * per_unit / spread)[:, :, None] * slopes,
+    )
+    pulls = [
+        (s * d + change[:, None] * b, b) for s, d, b in zip((1, -1), direct, bends, strict=True)
+    ]
     return np.array([weight * change, weight]), pulls
 
 

@@ -1,53 +1,137 @@
-"""Measures of predictions, under frequency weights.
+"""Measures of predictions, each with the influence of every row on it.
 
 A prediction is the class probabilities (K, n), or for a number its mean and log density (2, n).
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy import special
 
 from pressglm.arrays import Array, softmax
+from pressglm.formula.splines import ns
 from pressglm.inference.uncertainty import wilson
 
-NAMES = ("log_loss", "brier", "auc", "calibration_slope")
-NUMERIC_NAMES = ("log_loss", "rmse", "mae", "calibration_slope")
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A `value`, and each row's `influence`: its error is the weighted mean of those.
+
+    Its interval is symmetric on `scale`.
+    """
+
+    value: float
+    influence: Array
+    scale: str = "identity"
 
 
-def numeric_measures(predicted: Array, y: Array, weight: Array) -> Array:
-    """`NUMERIC_NAMES`. The slope is that of y on the predicted mean."""
-    (mean, log_p), share = predicted, weight / weight.sum()
-    error, centred = y - mean, mean - mean @ share
-    spread = centred**2 @ share
-    slope = (
-        1 + (error * centred) @ share / spread if spread > 1e-18 * (error**2 @ share) else np.nan
-    )
-    return np.array([-log_p @ share, np.sqrt(error**2 @ share), abs(error) @ share, slope])
+def of_classes(probs: Array, y: Array, weight: Array, event: int | None) -> dict[str, Measure]:
+    """With an `event`, the Brier score is its squared error.
 
-
-def measures(probs: Array, y: Array, weight: Array) -> Array:
-    """`NAMES` for probabilities (K, n).
-
-    With two classes the Brier score is the event's squared error. With more, it sums over the
-    classes, and the AUC is the mean of each class against the rest.
+    With three or more classes it sums over them, and the AUC is the mean of each against the rest.
     """
     k, share = len(probs), weight / weight.sum()
     happened = y == np.arange(k)[:, None]
-    brier = ((probs - happened) ** 2).sum(axis=0) @ share / (2 if k == 2 else 1)
-    slope = calibration_slope(probs, y, weight)
-    return np.array([losses(probs, y) @ share, brier, auc(probs, y, weight), slope])
+    line = recalibration(probs, y, share, event)
+    found = {
+        "log_loss": _mean(losses(probs, y), share, "log"),
+        "brier": _mean(((probs - happened) ** 2).sum(axis=0) / (2 if k == 2 else 1), share, "log"),
+        "auc": auc(probs, y, share),
+        "calibration_slope": line[0],
+    }
+    if event is None:
+        return found
+    ratio = _ratio(happened[event], probs[event], share)
+    return found | {"calibration_intercept": line[1], "observed_expected": ratio}
 
 
-def auc(probs: Array, y: Array, weight: Array) -> float:
-    """The mean area of each class against the rest; NaN if the rows hold one class."""
-    seen = [c for c in range(len(probs)) if 0 < (y == c).sum() < len(y)]
-    areas = [roc_curve(probs[c], y == c, weight)[2] for c in seen]
-    return float(np.mean(areas)) if areas else np.nan
+def of_numbers(predicted: Array, y: Array, weight: Array, are_counts: bool) -> dict[str, Measure]:
+    """The slope and intercept are those of y on the predicted mean."""
+    (mean, log_p), share = predicted, weight / weight.sum()
+    error, centre = y - mean, mean @ share
+    squares, spread = _mean(error**2, share), (mean - centre) ** 2 @ share
+    lever = (mean - centre) / (spread if spread > 1e-18 * squares.value else np.nan)
+    slope, root = 1 + (error * lever) @ share, np.sqrt(squares.value) + 1e-300
+    left = error - error @ share - (slope - 1) * (mean - centre)
+    found = {
+        "log_loss": _mean(-log_p, share),
+        "rmse": Measure(root, squares.influence / (2 * root), "log"),
+        "mae": _mean(abs(error), share, "log"),
+        "calibration_slope": Measure(slope, left * lever),
+        "calibration_intercept": Measure(y @ share - slope * centre, left * (1 - centre * lever)),
+    }
+    return found | {"observed_expected": _ratio(y, mean, share)} if are_counts else found
 
 
 def losses(probs: Array, y: Array) -> Array:
     """Each row's negative log-likelihood."""
     return -np.log(np.maximum(probs[y, np.arange(len(y))], 1e-300))
+
+
+def auc(probs: Array, y: Array, weight: Array) -> Measure:
+    """The mean area of each class against the rest, with DeLong's errors; NaN for one class."""
+    share, areas, influences = weight / weight.sum(), [], []
+    for k in (c for c in range(len(probs)) if 0 < (y == c).sum() < len(y)):
+        event, (_, tie) = y == k, np.unique(probs[k], return_inverse=True)
+        size = share @ event
+        cases, others = np.bincount(tie, share * event) / size, np.bincount(tie, share * ~event)
+        below = (np.cumsum(others) - others / 2) / (1 - size)
+        above, area = 1 - np.cumsum(cases) + cases / 2, cases @ below
+        areas.append(area)
+        influences.append(
+            np.where(event, (below[tie] - area) / size, (above[tie] - area) / (1 - size))
+        )
+    if not areas:
+        return Measure(np.nan, np.nan * share)
+    return Measure(float(np.mean(areas)), np.mean(influences, axis=0), "logit")
+
+
+def recalibration(probs: Array, y: Array, share: Array, event: int | None) -> list[Measure]:
+    """The slope, then the intercepts, of a logistic regression of y on the predicted log odds.
+
+    With more classes it is one slope for all, with an intercept for each but the first.
+    """
+    k, logs = len(probs), np.log(np.maximum(probs, 1e-300))
+    if np.ptp(logs, axis=1).max() < 1e-9 or len(np.unique(y)) < k:
+        return [Measure(np.nan, np.nan * share)] * k
+    own = np.eye(k)[[event]] if event is not None else np.eye(k)[1:]
+    features = np.concatenate([logs[None], np.broadcast_to(own[..., None], (k - 1, *logs.shape))])
+    coef, influence = _conditional_logit(features, y, share, np.eye(k)[0])
+    return [Measure(*each) for each in zip(coef.tolist(), influence, strict=True)]
+
+
+def smooth_calibration(risk: Array, event: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """Predicted risks, the observed log odds there by a spline, and each row's influence on it."""
+    logit, share = special.logit(np.clip(risk, 1e-9, 1 - 1e-9)), weight / weight.sum()
+    quantiles = np.quantile(
+        logit, [0.01, 0.05, 0.35, 0.65, 0.95, 0.99], weights=share, method="inverted_cdf"
+    )
+    knots, grid = (
+        np.unique(quantiles[1:-1].round(6)),
+        np.linspace(special.expit(quantiles[0]), special.expit(quantiles[-1]), 60),
+    )
+
+    def basis(values: Array) -> Array:
+        bends = [ns(values, knots=knots.tolist()).T] if len(knots) > 1 else []
+        return np.vstack([np.ones(len(values)), *bends])
+
+    x = basis(logit)
+    coef, influence = _conditional_logit(np.stack([0 * x, x], 1), 1 * event, share, 0 * x[:, 0])
+    at = basis(special.logit(grid)).T
+    return grid, at @ coef, at @ influence
+
+
+def net_benefit(risk: Array, event: Array, weight: Array, thresholds: Array) -> Array:
+    """Of treating from each threshold up: true positives, less false ones at its odds."""
+    order, share = np.argsort(risk), weight / weight.sum()
+    first = np.searchsorted(risk[order], thresholds)
+    true, false = (
+        np.cumsum(np.r_[0, (share * kind)[order][::-1]])[::-1][first] for kind in (event, ~event)
+    )
+    found: Array = true - false * thresholds / (1 - thresholds)
+    return found
 
 
 def roc_curve(risk: Array, event: Array, weight: Array) -> tuple[Array, Array, float]:
@@ -71,26 +155,35 @@ def calibration_bins(risk: Array, event: Array, weight: Array, bins: int) -> tup
     return predicted, observed, *wilson(observed, 1.96**2 / (size + 1.96**2))
 
 
-def calibration_slope(probs: Array, y: Array, weight: Array) -> float:
-    """The slope of a logistic regression of y on the predicted log odds; 1 is ideal.
+def _mean(values: Array, share: Array, scale: str = "identity") -> Measure:
+    return Measure(mean := float(values @ share), values - mean, scale)
 
-    With more classes it is one slope for all, with an intercept for each.
-    """
+
+def _ratio(observed: Array, expected: Array, share: Array) -> Measure:
+    size = expected @ share + 1e-300
+    return Measure(
+        ratio := float(observed @ share / size), (observed - ratio * expected) / size, "log"
+    )
+
+
+def _conditional_logit(
+    features: Array, y: Array, share: Array, start: Array
+) -> tuple[Array, Array]:
+    """The coefficients of class `features` (m, K, n), and each row's influence on them (m, n)."""
     from scipy.optimize import minimize
 
-    logs, share = np.log(np.maximum(probs, 1e-300)), weight / weight.sum()
-    logs -= (logs @ share)[:, None]
-    size = np.sqrt(logs.var(axis=0) @ share)
-    if size < 1e-9:
-        return np.nan
-    happened = y == np.arange(len(probs))[:, None]
+    def parts(coef: Array) -> tuple[Array, Array]:
+        fitted = softmax(np.tensordot(coef, features, 1), axis=0)
+        return fitted, features - (features * fitted).sum(axis=1, keepdims=True)
 
-    def objective(b: Array) -> tuple[float, Array]:
-        fitted = softmax(b[0] * logs / size + b[1:, None], axis=0)
-        residual = (fitted - happened) * share
-        return losses(fitted, y) @ share, np.r_[
-            (residual * logs).sum() / size, residual.sum(axis=1)
-        ]
+    def loss(coef: Array) -> tuple[float, Array]:
+        fitted, centred = parts(coef)
+        return float(losses(fitted, y) @ share), -centred[:, y, np.arange(len(y))] @ share
 
-    start = np.r_[size, np.zeros(len(probs))]
-    return float(minimize(objective, start, jac=True, options={"gtol": 1e-9}).x[0] / size)
+    def hessian(coef: Array) -> Array:
+        fitted, centred = parts(coef)
+        return np.tensordot(centred * (fitted * share), centred, ((1, 2), (1, 2)))
+
+    options = {"gtol": 1e-10, "maxiter": 50}
+    coef = minimize(loss, start, jac=True, hess=hessian, method="trust-exact", options=options).x
+    return coef, np.linalg.pinv(hessian(coef)) @ parts(coef)[1][:, y, np.arange(len(y))]

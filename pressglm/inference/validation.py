@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,22 +13,76 @@ from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
+from pressglm.fitting.sampling import Sampling
+from pressglm.fitting.search import finish
 from pressglm.inference import metrics
+from pressglm.inference.metrics import Measure
+from pressglm.model.family import Family
 from pressglm.model.rows import Rows
-from pressglm.parallel import map_tasks
+from pressglm.parallel import map_tasks, one_blas_thread
+
+_DRAWN = 1 - np.exp(-1)  # The share of the rows that a resample holds.
 
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """For m models: `measures` (m, 4), and `held_out` predictions (m, K, n), NaN if none.
+    """Some models' predictions (m, K, n) of rows that they had not seen, and their `sampling`.
 
-    `gain` is how much lower the first model's held-out log-loss is than the second's.
+    Resampling gives `estimates` (m, measures) that take the place of the predictions' own.
     """
 
-    measures: Array
-    held_out: Array
-    gain: float
-    gain_se: float
+    predicted: Array
+    sampling: Sampling
+    estimates: Array | None = None
+
+    @property
+    def rows(self) -> Rows:
+        return self.sampling.rows.in_memory("validate()")
+
+    @cached_property
+    def measures(self) -> list[dict[str, Measure]]:
+        rows, family = self.rows, self.sampling.family
+        found = [measured(family, each, rows.y, rows.weight) for each in self.predicted]
+        if self.estimates is None:
+            return found
+        return [
+            {name: replace(own[name], value=value) for name, value in zip(own, values, strict=True)}
+            for own, values in zip(found, self.estimates.tolist(), strict=True)
+        ]
+
+    def errors(self, influence: Array) -> Array:
+        """The standard errors (q,) of what has these `influence`s (q, n), under the design."""
+        sampling = self.sampling
+        if sampling.failure:
+            return np.full(len(influence), np.nan)
+        if not sampling.has_units:
+            return np.sqrt(influence**2 @ self.rows.weight) / sampling.size
+        meat = sampling.meat(lambda b: influence[:, b.start : b.start + b.n_rows], 1.0)
+        return np.sqrt(np.maximum(meat.diagonal(), 0)) / sampling.size
+
+    @property
+    def df(self) -> float:
+        return max(
+            self.sampling.n_clusters - 1 if self.sampling.n_clusters else self.sampling.size - 1, 1
+        )
+
+
+def measured(family: Family, predicted: Array, y: Array, weight: Array) -> dict[str, Measure]:
+    if family.classes:
+        return metrics.of_classes(predicted, y, weight, family.event)
+    return metrics.of_numbers(predicted, y, weight, family.link == "log")
+
+
+def predictions(fit: Fit, nobs: float, rows: Rows) -> Array:
+    """Of a fit to `nobs` observations, as `metrics` takes them."""
+
+    def each(block: Rows) -> Array:
+        mean, new = fit.mixture.predict(fit.theta, block), fit.for_new_rows(nobs)
+        if fit.mixture.family.classes:
+            return mean
+        return np.vstack([mean, new.mixture.posterior(new.theta[None], block)[2]])
+
+    return np.hstack([*rows.each(each)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,92 +92,91 @@ class Contest:
     entries: Sequence[tuple[Problem, Options]]
     run: Options
 
+    @property
+    def problem(self) -> Problem:
+        return self.entries[0][0]
+
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows.in_memory("validate()")
+
     def cross_validated(self, folds: int, repeats: int) -> Outcome:
-        problem = self.entries[0][0]
-        rows = problem.rows.in_memory("validate()")
-        held = np.vstack([problem.sampling.folds(folds, self.run.seed + r) for r in range(repeats)])
+        sampling, rows = self.problem.sampling, self.rows
+        held = np.vstack([sampling.folds(folds, self.run.seed + r) for r in range(repeats)])
         found = self._fit_each([rows.weight - weight for weight in held])
-        kept = [np.flatnonzero(weight) for weight in held]
-        measures = []
+        kept, estimates = [np.flatnonzero(weight) for weight in held], []
         for m in range(len(self.entries)):
-            parts = [
-                (p[m][:, k], rows.y[k], w[k])
-                for p, w, k in zip(found, held, kept, strict=True)
-                if len(k)
-            ]
-            pooled = self._measures(
-                *(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-            )
+            each = zip(found, held, kept, strict=True)
+            parts = [(p[m][:, k], rows.y[k], w[k]) for p, w, k in each if len(k)]
+            pooled = self._values(*(np.concatenate(a, axis=-1) for a in zip(*parts, strict=True)))
             # Pooling would rank rows of different fits against each other, which biases the AUC.
-            areas = np.array([metrics.auc(*part) for part in parts if problem.family.classes])
+            areas = np.array(
+                [metrics.auc(*part).value for part in parts if sampling.family.classes]
+            )
             pooled[2] = pooled[2] if np.isnan(areas).all() else np.nanmean(areas)
-            measures.append(pooled)
-        return self._outcome(np.array(measures), found, held)
+            estimates.append(pooled)
+        return self._outcome(np.array(estimates), found, held)
 
     def optimism_corrected(self, draws: int) -> Outcome:
-        """Efron's: the apparent value, less how much resamples flatter their own fits."""
-        problem = self.entries[0][0]
-        rows = problem.rows.in_memory("validate()")
+        """Efron's .632 rule: between the apparent value and that on the rows a resample left out.
+
+        Taking the optimism from each resample's own rows would miss much of it in a flexible model.
+        """
+        rows, sampling = self.rows, self.problem.sampling
         weights = [
-            problem.sampling.resample(np.random.default_rng([self.run.seed, i]))
-            for i in range(draws)
+            sampling.resample(np.random.default_rng([self.run.seed, i])) for i in range(draws)
         ]
         apparent, *found = self._fit_each([rows.weight, *weights])
+        held = np.maximum(rows.weight - np.array(weights), 0)
+        if sampling.has_units:
+            held = rows.weight * (np.array(weights) == 0)
 
-        def measured(probs: Array, weight: Array) -> Array:
+        def values(predicted: Array, weight: Array) -> Array:
             kept = np.flatnonzero(weight)
-            return np.array([self._measures(p[:, kept], rows.y[kept], weight[kept]) for p in probs])
+            return np.array(
+                [self._values(p[:, kept], rows.y[kept], weight[kept]) for p in predicted]
+            )
 
-        optimism = [
-            measured(p, w) - measured(p, rows.weight) for p, w in zip(found, weights, strict=True)
-        ]
-        corrected = measured(apparent, rows.weight) - np.mean(optimism, axis=0)
-        return self._outcome(corrected, found, np.maximum(rows.weight - np.array(weights), 0))
+        own = values(apparent, rows.weight)
+        each = [values(p, w) for p, w in zip(found, held, strict=True) if w.any()] or [own]
+        left_out = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
+        return self._outcome(own + _DRAWN * (left_out - own), found, held)
 
+    @one_blas_thread()
     def predictions(self, weight: Array) -> Array:
-        """Each model, fitted under `weight`, on all rows: (m, K, n)."""
-        found = []
+        """Each model, fitted under `weight`, on all rows: (m, K, n).
+
+        A search would take a resample's repeated rows for signal, and buy states and a weak penalty
+        with them. So it sees each drawn row once, and only the last descent sees the repeats.
+        """
+        found, once = [], self._distinct(weight)
         for problem, options in self.entries:
-            fit = estimate(problem.reweighted(weight), options)
-            found.append(np.hstack([*problem.rows.each(partial(_predicted, fit, weight.sum()))]))
+            tunes = not (options.elastic or options.hidden or problem.kernel)
+            fit = estimate(problem.reweighted(once if tunes else weight), options)
+            if tunes and (once != weight).any():
+                fit = finish(problem.reweighted(weight).merged(), fit)
+            found.append(predictions(fit, weight.sum(), problem.rows.in_memory("validate()")))
         return np.array(found)
 
-    def _measures(self, predicted: Array, y: Array, weight: Array) -> Array:
-        of = metrics.measures if self.entries[0][0].family.classes else metrics.numeric_measures
-        return of(predicted, y, weight)
+    def _distinct(self, weight: Array) -> Array:
+        own = self.rows.weight
+        return own * (weight > 0) if self.problem.sampling.has_units else np.minimum(weight, own)
 
-    def _losses(self, predicted: Array, y: Array) -> Array:
-        return metrics.losses(predicted, y) if self.entries[0][0].family.classes else -predicted[1]
+    def _values(self, predicted: Array, y: Array, weight: Array) -> Array:
+        return np.array(
+            [m.value for m in measured(self.problem.family, predicted, y, weight).values()]
+        )
 
     def _fit_each(self, weights: list[Array]) -> list[Array]:
         return map_tasks(self.predictions, weights, "validate", self.run.n_jobs, self.run.progress)
 
-    def _outcome(self, measures: Array, found: list[Array], held: Array) -> Outcome:
-        problem = self.entries[0][0]
-        rows, times = problem.rows.in_memory("validate()"), held.sum(axis=0)
-        if not times.any():
+    def _outcome(self, estimates: Array, found: list[Array], held: Array) -> Outcome:
+        """Each row gets its mean prediction over the fits that left it out."""
+        times = held.sum(axis=0)
+        if not len(seen := np.flatnonzero(times)):
             raise PressError("No row was ever left out. Use more draws, or method='cv'.")
-        share = held / np.where(times > 0, times, np.nan)
-        held_out = sum(p * s for p, s in zip(found, share, strict=True))
-        gains = sum(
-            (self._losses(p[1], rows.y) - self._losses(p[0], rows.y)) * s
-            for p, s in zip(found, share, strict=True)
-        )
-        weight, gains = rows.weight * (times > 0), np.nan_to_num(gains)
-        gain = float(np.average(gains, weights=weight))
-        squares = weight * (gains - gain) ** 2
-        if problem.study.sampled:
-            squares = squares * weight
-        if rows.cluster is not None:
-            squares = np.bincount(rows.cluster, weight * (gains - gain)) ** 2
+        each = zip(found, held[:, seen] / times[seen], strict=True)
+        predicted = np.sum([p[..., seen] * share for p, share in each], axis=0)
         return Outcome(
-            measures, np.asarray(held_out), gain, float(np.sqrt(squares.sum()) / weight.sum())
+            predicted, replace(self.problem.sampling, rows=self.rows.take(seen)), estimates
         )
-
-
-def _predicted(fit: Fit, nobs: float, block: Rows) -> Array:
-    mean = fit.mixture.predict(fit.theta, block)
-    if fit.mixture.family.classes:
-        return mean
-    new = fit.for_new_rows(nobs)
-    return np.vstack([mean, new.mixture.posterior(new.theta[None], block)[2]])

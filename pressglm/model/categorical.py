@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -35,6 +35,7 @@ class Categorical(Family):
     pseudo_rows: float
     classes: tuple[Any, ...] = ()
     event: int | None = None
+    ordered: bool = field(default=False, kw_only=True)
 
     @property
     def state_labels(self) -> list[str]:
@@ -159,6 +160,8 @@ class Categorical(Family):
         probs = self.probs(phi)
         if self.event is not None:
             return np.argsort(probs[:, self.event], kind="stable")
+        if self.ordered:
+            return np.argsort(probs @ np.arange(probs.shape[1]), kind="stable")
         return np.lexsort((probs.max(axis=1), probs.argmax(axis=1)))
 
     def traced_density(self, phi: Any, y: Any) -> Any:

@@ -45,6 +45,7 @@ class Family(ABC):
     linear: Linear | None = None
     classes: tuple[Any, ...] = ()
     event: int | None = None
+    ordered: bool = False
 
     @property
     def origin(self) -> float:

@@ -34,6 +34,14 @@ def precise(value: float, error: float) -> str:
     return shown if enough else f"{value:.{max(decimals, 0)}f}"
 
 
+def brief(value: float, spread: float) -> str:
+    """A number with the decimals that give its `spread` three digits at most."""
+    size = spread or abs(value) or 1
+    if not 1e-4 <= size < 1e12:
+        return f"{value:.3g}"
+    return f"{value:z,.{max(0, 1 - math.floor(math.log10(size)) + (10 <= size < 100))}f}"
+
+
 def fixed(value: float, decimals: int = 2) -> str:
     return BLANK if math.isnan(value) else f"{value:z.{decimals}f}"
 

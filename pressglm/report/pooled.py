@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pressglm.fitting.problem import Fit
-from pressglm.inference.effects import Line
+from pressglm.inference.effects import Line, class_label
 from pressglm.report import likelihood, sections
 from pressglm.report.document import Table
 from pressglm.report.summary import Summary
@@ -50,11 +50,12 @@ def summary(
 
 def _lines(fit: Fit, effects: pd.DataFrame) -> list[Line]:
     family, found = fit.mixture.family, []
+    labels = [class_label(family, k) for k in range(len(family.classes))]
     for row in effects.to_dict("records"):
         value, se = row["estimate"], row["std_error"]
         if family.link != "identity":
             value, se = np.log(value), se / value
-        output = family.classes.index(row["class"]) if "class" in row else int(family.outputs[0])
+        output = labels.index(row["class"]) if "class" in row else int(family.outputs[0])
         contrast = row["contrast"].replace("per unit", "slope").replace(" / ", " - ")
         found.append(Line(row["variable"], contrast, output, value, se, row["df"]))
     return found

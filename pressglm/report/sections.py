@@ -153,7 +153,8 @@ def effects_table(
         sorted(lines, key=lambda line: line.output), lambda line: line.output
     ):
         if several:
-            rows.append((f"{family.classes[output]} against {family.classes[0]}",))
+            other = "or higher" if family.ordered else f"against {family.classes[0]}"
+            rows.append((f"{family.classes[output]} {other}",))
         for line in own:
             label = (
                 line.variable if line.contrast == "slope" else f"{line.variable}: {line.contrast}"

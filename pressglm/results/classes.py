@@ -14,14 +14,17 @@ from pressglm.inference.optimum import Optimum
 from pressglm.results import (
     coefficients,
     effects,
+    explaining,
     figures,
     likelihood,
+    members,
     posterior,
     predicting,
     refitting,
     states,
     summaries,
     testing,
+    validation,
 )
 from pressglm.results.fitted import Fitted, Model, attribute, fit_formula, method
 from pressglm.storage import file, schema
@@ -124,6 +127,7 @@ class Results:
     state_table = method(states.state_table)
     state_profiles = method(states.state_profiles)
     smoother = method(states.smoother)
+    describe_states = method(members.describe_states)
     effects = method(effects.effects)
 
     plot_simplex = method(figures.plot_simplex)
@@ -162,7 +166,8 @@ class PressResults(LinearResults):
     cov_params, flat = method(coefficients.cov_params), attribute(coefficients.flat)
     t_test, wald_test = method(testing.t_test), method(testing.wald_test)
     wald_test_terms, drop1 = method(testing.wald_test_terms), method(testing.drop1)
-    anova, validate = method(testing.anova), method(refitting.validate)
+    explain, plot_explanation = method(explaining.explain), method(explaining.plot_explanation)
+    anova, validate = method(testing.anova), method(validation.validate)
     update, save = method(update), method(save)
 
     @documented
@@ -197,7 +202,7 @@ class NeuralResults(Results):
     llf, llnull = attribute(likelihood.llf), attribute(likelihood.llnull)
     path, plot_path = attribute(likelihood.path), method(figures.plot_path)
     summary, glance = method(summaries.of_network), method(likelihood.glance)
-    importance, validate = method(states.importance), method(refitting.validate)
+    importance, validate = method(states.importance), method(validation.validate)
     update, save = method(update), method(save)
 
 
@@ -221,7 +226,8 @@ class BootstrapResults(LinearResults):
 
     converged, draws = attribute(likelihood.converged), attribute(refitting.draws)
     summary, importance = method(summaries.of_bootstrap), method(refitting.importance)
-    validate = method(refitting.validate)
+    stability = method(members.stability)
+    validate = method(validation.validate)
 
 
 def results_of(model: Model) -> Any:

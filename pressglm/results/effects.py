@@ -41,7 +41,8 @@ def effects(
 ) -> pd.DataFrame:
     """The average effect of each original variable on the outcome, free of the fit's shrinkage.
 
-    A numeric variable gets its mean slope, and any other each level against the reference. With
+    A numeric variable gets its mean slope, and any other each level against the reference. For
+    ordered classes, effects are on the probability of each class or higher. With
     an offset, effects are on the rate, and each row counts by its exposure.
 
     Parameters
@@ -103,7 +104,7 @@ def pooled_effects(
                 record = {"variable": name, "contrast": comparison.label(is_log)}
                 record |= {_unused(key): value for key, value in (labels | setting).items()}
                 if len(family.outputs) > 1:
-                    record["class"] = family.classes[output]
+                    record["class"] = measure.class_label(family, output)
                 record |= _interval(found.value[g, k], errors[g, k], found.df[g, k], alpha, is_log)
                 if found.missing is not None:
                     record |= {"df": found.df[g, k], "fmi": found.missing[g, k]}
@@ -180,7 +181,9 @@ def curves(
             own if pd.isna(labels[by]) else replace(rows, group=own.group).at(by, labels[by])
             for own, labels in zip(parts, groups.labels, strict=True)
         )
-    tables = []
+    tables, names = [], model.output_labels
+    if family.ordered:
+        names = [f"P({model.spec.response.name} >= {each})" for each in family.classes[1:]]
     for (part, labels), setting in product(zip(parts, groups.labels, strict=True), settings):
         if part.group < 0:
             continue
@@ -191,7 +194,7 @@ def curves(
         reach = critical(alpha, df) * measure.errors(measure.covariance(reader, found), df)
         low, high = on_link(family.link, mean, reach)
         about = [f"{name} = {value}" for name, value in (labels | setting).items()]
-        for k, output in enumerate(model.output_labels):
+        for k, output in enumerate(names):
             curve = ", ".join([output, *about] if len(family.outputs) > 1 else about)
             ends = {"estimate": mean[:, k], "low": low[:, k], "high": high[:, k]}
             tables.append(pd.DataFrame({"x": list(values), "curve": curve, **ends}))

@@ -20,13 +20,14 @@ from pressglm.report.plots.canvas import label, spaced
 from pressglm.results import coefficients, likelihood
 from pressglm.results.effects import curves
 from pressglm.results.fitted import Model
+from pressglm.results.members import standardized_profiles
 from pressglm.results.states import importance, ranked_terms, smoother, state_profiles, state_table
 from pressglm.results.subgroups import cohort_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_ROWS = 600
+_MOST_ROWS, _MOST_TRAITS = 600, 30
 
 
 def plot_simplex(model: Model, data: object = None, ax: Axes | None = None) -> Axes:
@@ -88,8 +89,16 @@ def plot_smoother(model: Model, ax: Axes | None = None) -> Axes:
     return states.smoother_matrix(ax, own.toarray(_by_state(own.weights)))
 
 
-def plot_profiles(model: Model, shape: Sequence[int], ax: Axes | None = None) -> Axes:
-    """`state_profiles()` as pictures, when the columns are pixels (figure 7b)."""
+def plot_profiles(model: Model, shape: Sequence[int] | None = None, ax: Axes | None = None) -> Axes:
+    """`describe_states()` as each state's distance from all rows, in sds of each variable.
+
+    With a `shape`, the columns are pixels, and `state_profiles()` is drawn as pictures (figure 7b).
+    """
+    if shape is None:
+        table = standardized_profiles(model)
+        largest = table.abs().max(axis=1).rank(ascending=False, method="first") <= _MOST_TRAITS
+        title = "mean of the assigned rows, in sds from that of all rows"
+        return terms.coefficients(ax, table[largest], table[largest] * 0, table[largest], title)
     profiles = state_profiles(model).drop(index="Intercept", errors="ignore")
     return states.images(ax, profiles, shape, "mean of the column", signed=False)
 

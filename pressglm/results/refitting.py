@@ -9,19 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pressglm.errors import PressError, check_choice, check_keywords, warn
-from pressglm.fitting.glm import with_dispersion
+from pressglm.errors import PressError, check_keywords, warn
 from pressglm.fitting.options import Options, check_whole
 from pressglm.formula.sample import Request, caller_names
 from pressglm.formula.update import updated
 from pressglm.inference.optimum import Optimum
 from pressglm.inference.resampling import Bootstrap, Refit
-from pressglm.inference.validation import Contest
 from pressglm.parallel import map_tasks
 from pressglm.results import coefficients, states
 from pressglm.results.fitted import Fitted, Model, analysis_of
-from pressglm.results.validation import Validation
-from pressglm.specification import Specification, pose
+from pressglm.specification import Specification
 
 
 def changed_call(
@@ -43,48 +40,6 @@ def changed_call(
     )
     data = model.sample.table.frame if data is None else data
     return request, data, replace(spec.options, **changes)
-
-
-def validate(
-    model: Model,
-    method: str = "cv",
-    *,
-    folds: int = 10,
-    repeats: int = 1,
-    draws: int = 100,
-    seed: int = 0,
-    n_jobs: int | None = None,
-    progress: bool | str | None = None,
-) -> Validation:
-    """How well the model predicts new rows, beside the GLM on the same terms.
-
-    J and the penalty are chosen afresh each time, and clusters stay together.
-
-    Parameters
-    ----------
-    method
-        "cv" for cross-validation, or "bootstrap" to correct the fit's own figures for optimism.
-    folds, repeats
-        For "cv": the number of folds, and how often to draw them anew.
-    draws
-        For "bootstrap": the number of resamples.
-    """
-    check_choice("method", method, ("cv", "bootstrap"))
-    check_whole("folds", folds, 2)
-    check_whole("repeats", repeats, 1)
-    check_whole("draws", draws, 1)
-    specs = model.spec, glm_spec(model, prior_scale="auto", l1=None, l2=None)
-    rows = model.sample.rows
-    entries = [(pose(spec, rows), replace(spec.options, progress=False)) for spec in specs]
-    entries[1] = with_dispersion(entries[1][0]), entries[1][1]
-    contest = Contest(entries, model.spec.options.running(seed, n_jobs, progress))
-    if method == "cv":
-        how = f"Cross-validation on {f'{repeats} x ' if repeats > 1 else ''}{folds} folds"
-        outcome = contest.cross_validated(folds, repeats)
-    else:
-        how = f"Optimism correction on {draws} resamples"
-        outcome = contest.optimism_corrected(draws)
-    return Validation(how, outcome, rows, model.spec.response, entries[1][0].family.name)
 
 
 def glm_spec(model: Model, **changes: Any) -> Specification:

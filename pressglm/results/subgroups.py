@@ -22,7 +22,7 @@ from pressglm.inference.population import Population
 from pressglm.inference.unshrunk import Unshrunk, one_step
 from pressglm.model.rows import Rows
 from pressglm.results.fitted import Model, without_rows
-from pressglm.specification import pose
+from pressglm.specification import Specification, pose
 
 
 def cohort_of(model: Model, data: object) -> Cohort:
@@ -40,6 +40,27 @@ def cohort_of(model: Model, data: object) -> Cohort:
             lacks = f"has no column {spec.weights!r}" if spec.weights else "does not carry them"
             warn(f"The fit has weights, but data {lacks}, so each of its rows counts once.")
     return read_cohort(spec.design, spec.response, table, weights, spec.census.sampled)
+
+
+def rows_of(spec: Specification, study: Cohort) -> tuple[Specification, Rows]:
+    """A cohort with its response as the rows of a fit, with such clusters and strata as it has."""
+    census, design, table = spec.census, spec.design, study.table
+    cluster, strata = (
+        name if name and name in table else None for name in (spec.cluster, spec.strata)
+    )
+    by_row = len(spec.response.expressions) > 1 and (
+        spec.options.cov_type == "robust" or census.sampled
+    )
+    units = read_units(cluster, strata, table, study.source, by_row)
+    rows = Rows(
+        x=design.matrix(Population.of(design, study, "identity").values, len(study.source)),
+        y=np.asarray(study.y),
+        weight=study.weight,
+        offset=study.offset(design),
+        cluster=units.cluster,
+        stratum=units.stratum,
+    )
+    return replace(spec, census=replace(census, strata=units.sizes * census.sampled)), rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,30 +175,12 @@ def _analysis(model: Model, study: Cohort, everything: bool = False) -> Analysis
     if study is model.held:
         rows = model.sample.rows
     else:
-        census = spec.census
-        needed = [spec.cluster] * bool(census.n_clusters) + [spec.strata] * (len(census.strata) > 1)
+        needed = [spec.cluster] * bool(spec.census.n_clusters) + [spec.strata] * (
+            len(spec.census.strata) > 1
+        )
         if not all(name and name in study.table for name in needed):
             return None
-        by_row = len(spec.response.expressions) > 1 and (
-            spec.options.cov_type == "robust" or census.sampled
-        )
-        units = read_units(
-            spec.cluster,
-            spec.strata if len(census.strata) > 1 else None,
-            study.table,
-            study.source,
-            by_row,
-        )
-        spec = replace(spec, census=replace(census, strata=units.sizes if census.sampled else ()))
-        values = Population.of(spec.design, study, model.family.link).values
-        rows = Rows(
-            x=spec.design.matrix(values, len(study.source)),
-            y=np.asarray(study.y),
-            weight=study.weight,
-            offset=study.offset(spec.design),
-            cluster=units.cluster,
-            stratum=units.stratum,
-        )
+        spec, rows = rows_of(spec, study)
     problem = pose(spec, rows, model.family if model.family.linear or spec.design.offsets else None)
     fit = model.fit if isinstance(own, PointEstimates) else estimate(problem, spec.options)
     return Analysis(problem, fit, spec.options)

@@ -19,8 +19,17 @@ from pressglm.report import likelihood as report
 from pressglm.report import numbers, sections
 from pressglm.report import posterior as posterior_report
 from pressglm.report.document import Table
+from pressglm.report.frames import frame_table
 from pressglm.report.summary import Summary
-from pressglm.results import coefficients, likelihood, posterior, refitting, states, testing
+from pressglm.results import (
+    coefficients,
+    likelihood,
+    members,
+    posterior,
+    refitting,
+    states,
+    testing,
+)
 from pressglm.results.effects import as_names
 from pressglm.results.fitted import Fitted, Model
 
@@ -138,6 +147,12 @@ def of_bootstrap(model: Fitted[Bootstrap], alpha: float = 0.05) -> Summary:
     tables, (listed, printed) = (
         _overview(model, [("Bootstrap", how)], alpha)[0],
         _layout(model, None),
+    )
+    kept = "A refit keeps this share of a state's rows. Jaccard's index also counts those it adds."
+    tables.append(
+        frame_table(
+            members.stability(model).drop(columns="assigned"), "Stability of membership", kept
+        )
     )
     tables += _coefficient_tables(model, printed, alpha)
     if listed:

@@ -97,6 +97,7 @@ def _from_format_1(old: Plain) -> Plain:
         ] is not None:
             findings["covariance"] |= {"wide_matrix": None, "wide_shift": None}
     response = _without(old["response"], "family")
+    response["ordered"] = False
     counts = response["name"] == " + ".join(map(str, response["classes"]))
     names = response["classes"] if counts else [response["name"]]
     response["expressions"] = [{"name": n, "code": "y", "columns": [["y", n]]} for n in names]

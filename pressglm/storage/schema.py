@@ -158,7 +158,7 @@ _RESPONSE = Record(
     dict,
     # Only data= needs these, so a response by a function of the user's own can still be saved.
     {"expressions": lambda r: () if any(map(foreign, r.expressions)) else r.expressions},
-    name=str, classes=[SCALAR], event=Maybe(int), expressions=[EXPRESSION],
+    name=str, classes=[SCALAR], event=Maybe(int), expressions=[EXPRESSION], ordered=bool,
 )  # fmt: skip
 MODEL = Record(
     dict,

@@ -31,18 +31,42 @@ def roc(ax: Axes | None, curves: Curves, title: str) -> Axes:
     return ax
 
 
-def calibration(ax: Axes | None, curves: Curves, title: str, bins: int) -> Axes:
+def calibration(
+    ax: Axes | None, curves: Curves, title: str, bins: int, smooth: pd.DataFrame | None = None
+) -> Axes:
+    """Groups of rows, joined by lines unless there is a `smooth` curve to draw."""
     ax, handles, top = canvas(ax, 6.6, 4.2), [], 0.0
-    for k, (curve, color) in enumerate(zip(curves.values(), colors(len(curves)), strict=True)):
+    for k, ((name, curve), color) in enumerate(
+        zip(curves.items(), colors(len(curves)), strict=True)
+    ):
         predicted, observed, low, high = calibration_bins(*curve, bins)
         ax.vlines(predicted, low, high, color=color, linewidth=1, alpha=0.6)
         handles += ax.plot(
-            predicted, observed, MARKERS[k % len(MARKERS)] + "-", color=color, markersize=4
+            predicted,
+            observed,
+            MARKERS[k % len(MARKERS)] + "-" * (smooth is None),
+            color=color,
+            markersize=4,
         )
+        if smooth is not None:
+            at, fitted, *band = smooth[smooth["curve"] == name].iloc[:, 1:].to_numpy().T
+            ax.plot(at, fitted, color=color)
+            ax.fill_between(at, band[0], band[1], color=color, alpha=0.12, linewidth=0)
         top = max(top, high.max(), predicted.max())
     ax.plot([0, top], [0, top], color=GREY, linewidth=0.8)
     ax.set(xlabel="predicted probability", ylabel="observed share", aspect="equal")
     legend(ax, handles, curves, title)
+    return ax
+
+
+def decision(ax: Axes | None, table: pd.DataFrame) -> Axes:
+    """Net benefit by threshold. The last two columns are for treating all and none."""
+    ax, top = canvas(ax, 7, 4.2), max(table.max().max(), 0.01)
+    styles = [*line_styles(table.shape[1] - 2), {"color": GREY}, {"color": GREY, "linestyle": ":"}]
+    each = zip(table, styles, strict=True)
+    handles = [ax.plot(table.index, table[name], **style)[0] for name, style in each]
+    ax.set(xlabel="threshold risk", ylabel="net benefit", ylim=(-0.2 * top, 1.05 * top))
+    legend(ax, handles, table.columns)
     return ax
 
 

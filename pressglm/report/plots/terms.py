@@ -57,6 +57,26 @@ def importance(ax: Axes | None, values: pd.Series, title: str) -> Axes:
     return ax
 
 
+def waterfall(ax: Axes | None, baseline: float, parts: pd.Series, outcome: str) -> Axes:
+    """Steps from the `baseline` to a prediction."""
+    ax, ends, (down, up) = (
+        canvas(ax, 7, 1.8 + 0.35 * len(parts)),
+        baseline + parts.cumsum(),
+        colors(2),
+    )
+    at, total = np.arange(1, len(parts) + 1), baseline + parts.sum()
+    bars = ax.barh(at, parts, left=ends - parts, color=[up if part > 0 else down for part in parts])
+    ax.bar_label(bars, [f"{part:+.3g}" for part in parts], padding=3, fontsize="small")
+    ax.plot([baseline, total], [0, len(parts) + 1], "o", color="black")
+    ax.axvline(baseline, color=GREY, linewidth=0.8)
+    names = [f"baseline {baseline:.3g}", *parts.index, f"prediction {total:.3g}"]
+    ticks(ax.yaxis, names, most=len(names))
+    ax.use_sticky_edges = False
+    ax.margins(x=0.2)
+    ax.set(ylim=(len(parts) + 1.6, -0.6), xlabel=label(outcome, 60))
+    return ax
+
+
 def curves(ax: Axes | None, table: pd.DataFrame, variable: str, outcome: str, joined: bool) -> Axes:
     """`table` has `x`, `curve`, `estimate`, `low` and `high`. Levels are not `joined`."""
     ax, handles = canvas(ax), []

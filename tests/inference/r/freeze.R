@@ -1,5 +1,5 @@
-# Writes frozen.csv: R's values for the studies of studies.py. Run it in this folder.
-# Last run with R 4.2.2, survey 4.1.1 and mice 3.15.0.
+# Writes the CSV files here: R's values for the studies of studies.py. Run it in this folder.
+# Last run with R 4.2.2, survey 4.1.1, mice 3.15.0 and rms 6.5.0.
 suppressMessages({library(survey); library(mice)})
 
 noise <- function(k) ((1:360)^2 * sqrt(k)) %% 1
@@ -31,3 +31,7 @@ write.csv(row.names = FALSE, file = "frozen.csv", rbind(
   surveyed("gaussian", family = gaussian(), ids = ~site, strata = ~layer),
   line("pooled", summary(pool(as.mira(fits)))[c("estimate", "std.error", "p.value")])
 ))
+
+first <- glm(y ~ x + t, binomial, d[1:180, ], control = tight)
+checked <- rms::val.prob(predict(first, d[181:360, ], type = "response"), d$y[181:360], pl = FALSE)
+write.csv(t(checked[c("C (ROC)", "Brier", "Intercept", "Slope")]), "val_prob.csv", row.names = FALSE)
