@@ -173,6 +173,40 @@ def scaling():
         }
 
 
+def reporting():
+    """What a paper needs after the fit, beside the default fit itself."""
+    for name, frame in (("logistic", boosting_study(3000, False)), ("bent", large_study(3000))):
+        fit = partial(press, "y ~ .", frame)
+        yield race(f"validate, 3,000 rows, {name} truth", fit().validate, "the fit", fit)
+    frame = bent_study(columns=18)[:1000]
+    fit = partial(press, "y ~ .", frame)
+    yield race(
+        "explain 100 of 1,000 rows, 20 variables",
+        partial(fit().explain, frame[:100]),
+        "the fit",
+        fit,
+    )
+
+
+def numeric():
+    """The default call and its summary for numbers and counts, on 200,000 rows."""
+    from lightgbm import LGBMRegressor
+
+    x, rng = boosting_study(200_000, False).drop(columns="y"), np.random.default_rng(0)
+    line = 0.3 * x.x0 - 0.2 * x.x1 + 0.2 * (x.a == 1)
+    for (truth, bend), family in product({"GLM": 0, "bent": 0.5}.items(), ("gaussian", "poisson")):
+        link = line + bend * abs(x.x2)
+        y = rng.normal(link) if family == "gaussian" else rng.poisson(np.exp(link))
+        fit, peer = partial(press, "y ~ .", x.assign(y=y), family=family), LGBMRegressor(verbose=-1)
+        peer.set_params(objective="l2" if family == "gaussian" else family)
+        yield race(
+            f"{family}, {truth} truth",
+            lambda fit=fit: fit().summary(),
+            "LightGBM",
+            partial(peer.fit, x, y),
+        )
+
+
 def solvers():
     """Our Newton steps beside SciPy's solvers, for the starts of a small fit."""
     from scipy.optimize import minimize
@@ -351,6 +385,8 @@ GROUPS = {
         mnist,
         neural,
         features,
+        reporting,
+        numeric,
         solvers,
         dask,
     )

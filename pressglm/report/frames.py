@@ -50,6 +50,8 @@ def frame_table(frame: pd.DataFrame, title: str = "", note: str = "") -> Table:
         own = errors if name in ("estimate", "conf_low", "conf_high") else none
         is_pvalue = name in ("pvalue", "p_interaction")
         cells.append([_cell(v, is_pvalue, e) for v, e in zip(column.tolist(), own, strict=True)])
+    if columns and labels == len(header):
+        labels = len(columns)  # A table of nothing but text holds its values as text.
     if not labels or len(header) < 2:
         header, cells, labels = ["", *header], [[""] * len(frame), *cells], labels + 1
     return Table(title, tuple(header), tuple(zip(*cells, strict=True)), labels, note)

@@ -105,13 +105,14 @@ def stability(model: Fitted[Bootstrap]) -> pd.DataFrame:
     own = members(fit.theta)
     each = map(members, (refit.theta for refit in model.inference.refits))
     both, either = np.swapaxes([np.array([own & m, own | m]) @ rows.weight for m in each], 0, 1)
-    size = np.where(own.any(axis=1), own @ rows.weight, np.nan)
+    counts = own @ rows.weight
+    size = np.where(counts > 0, counts, np.nan)
     table = {
         "kept": both.mean(axis=0) / size,
         "jaccard": (both / np.maximum(either, size)).mean(axis=0),
     }
     return pd.DataFrame(
-        {"assigned": np.nan_to_num(size)} | table, pd.Index(model.states, name="state")
+        {"assigned": counts.round().astype(int)} | table, pd.Index(model.states, name="state")
     )
 
 
