@@ -12,7 +12,7 @@ from pressglm.arrays import Array, evenly
 from pressglm.errors import PressError
 from pressglm.formula.columns import Column, Table, take
 from pressglm.formula.design import Design
-from pressglm.formula.response import Response, counts_of, response_values
+from pressglm.formula.response import Response, counts_of, response_values, shares_of
 from pressglm.formula.selection import read_weights
 from pressglm.formula.weighting import Weights, in_units
 
@@ -86,10 +86,15 @@ def read_cohort(
     if not known.any():
         return cohort
     columns = {name: take(table.column(name), source[known]) for name in names}
+    counts = None
+    if response.classes == (0, 1) and weights is not None:
+        with suppress(PressError):
+            counts = shares_of(response.expressions[0].evaluate(columns))
     if len(response.expressions) > 1:
         counts = np.hstack(
             [counts_of(e.evaluate(columns), e, columns) for e in response.expressions]
         )
+    if counts is not None:
         counted, y = counts.nonzero()
         if not len(y):
             raise PressError(f"Every row of data has {response.name} = 0, so none counts.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -118,7 +119,8 @@ def run(name: str, code: CodeType, names: Mapping[str, Any]) -> Any:
         with np.errstate(all="ignore"):  # Values that are not finite are counted afterwards.
             return eval(code, {**FUNCTIONS, **MODULES, **names})
     except Exception as error:  # A formula's code can raise anything.
-        raise PressError(f"Cannot compute {name}: {type(error).__name__}: {error}") from error
+        why = re.sub(r"\S*<(locals|lambda)>\S*", "a function in it", str(error))
+        raise PressError(f"Cannot compute {name}: {type(error).__name__}: {why}") from error
 
 
 @lru_cache(maxsize=1024)

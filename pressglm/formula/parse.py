@@ -27,6 +27,7 @@ _TOKEN = re.compile(
       | Q\(\s*(?P<quote>['"])(?P<quoted>.*?)(?P=quote)\s*\)
       | (?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
       | `(?P<ticked>[^`]*)`
+      | (?P<package>(?:base|stats|splines|rms)::)
       | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
       | (?P<name>\.?[\w\u0300-\u036f\u0900-\u0dff]+(?:\.[\w\u0300-\u036f\u0900-\u0dff]*)*)
       | (?P<other>\*\*|%in%|%%|%/%|[=!<>]=|.)""",
@@ -35,6 +36,7 @@ _TOKEN = re.compile(
 _NEXT = re.compile(r"\s*(\(|=(?!=))?")
 PLACEHOLDER = re.compile(r"\b_(\d+)_\b")
 _R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor", "is.na": "is_na"}
+_R_WORDS |= {"as.numeric": "as_numeric", "as.integer": "as_integer"}
 _R_SIGNS = {"!": " not "} | {sign: f" % {name} % " for sign, name in SIGNS.items()}
 _GROUP = 40
 
@@ -196,7 +198,7 @@ class _Scanner:
 
     def run(self) -> str:
         for match in _TOKEN.finditer(self.formula):
-            if match["space"]:
+            if match["space"] or match["package"]:
                 self.groups[-1].current += " "
                 continue
             token = self._translate(match)
@@ -284,10 +286,10 @@ class _Scanner:
             names = self._dot()
             group.current += _bracketed(self._bundled(names) or ["1"])
             group.operand = len(names)
-        elif token in ("|", "%", "%in%", "%%", "%/%"):
+        elif token in ("|", "%", "%in%", "%%", "%/%", "!"):
             raise self.complaint(
                 f"{token} has no meaning between terms. For grouped rows pass cluster=; for "
-                "arithmetic write I(...)"
+                "arithmetic or logic write I(...)"
             )
         else:
             self._operate(group, token, bool(match["number"]))

@@ -101,16 +101,18 @@ def read_counts(parsed: Parsed, context: Context, event: object) -> tuple[Respon
 def read_shares(parsed: Parsed, context: Context, event: object) -> tuple[Response, Array] | None:
     """R's other binomial form, if the response is a proportion: each row's share of 0s and 1s."""
     expression, value, _ = learn_value(parsed.response[0], parsed, context)
-    if (
-        not isinstance(value, np.ndarray)
-        or value.ndim > 1
-        or not ((value >= 0) & (value <= 1)).all()
-    ):
+    if (shares := shares_of(value)) is None:
         return None
-    if not (value.round(9) % 1).any():
+    return replace(_response(expression.name, (0, 1), event, 1), expressions=(expression,)), shares
+
+
+def shares_of(value: Column) -> Array | None:
+    """Each row's share of 0s and of 1s (n, 2), if the values are proportions."""
+    if not isinstance(value, np.ndarray) or value.ndim > 1:
         return None
-    response = replace(_response(expression.name, (0, 1), event, 1), expressions=(expression,))
-    return response, np.column_stack([1 - value, value]).astype(float)
+    if not (((value >= 0) & (value <= 1)).all() and (value.round(9) % 1).any()):
+        return None
+    return np.column_stack([1 - value, value]).astype(float)
 
 
 def counts_of(value: Column, expression: Expression, data: Mapping[str, Column]) -> Array:

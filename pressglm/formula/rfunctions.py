@@ -57,6 +57,13 @@ def as_logical(x: Any) -> Array:
     return values if values.dtype == bool else np.where(pd.isna(values), False, values).astype(bool)
 
 
+def as_numeric(x: Any) -> Array:
+    """Of numbers and flags. For a factor R would give its codes, which is seldom what is meant."""
+    if pd.api.types.infer_dtype(x, skipna=True) not in ("floating", "boolean"):
+        raise ValueError("this is for numbers and conditions; convert a factor in the frame")
+    return np.asarray(x, dtype=float)
+
+
 def parallel(strict: np.ufunc, lenient: np.ufunc) -> Callable[..., Any]:
     """`pmin` or `pmax`."""
     return lambda *values, na_rm=False: reduce(lenient if na_rm else strict, values)

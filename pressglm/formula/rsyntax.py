@@ -14,7 +14,7 @@ SIGNS = {"%in%": "_in_", "%%": "_mod_", "%/%": "_div_", ":": "_to_"}
 _SHOWN = {"_in_": " in ", "_mod_": " %% ", "_div_": " %/% ", "_to_": ":"}
 _TEXT = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _LOGIC = re.compile(rf"{_TEXT}|(&[&\s]*)|(\|[|\s]*)")
-_SPELLED = re.compile(rf"{_TEXT}|\s*% (_[a-z]+_) %\s*|\b(is_na)\b")
+_SPELLED = re.compile(rf"{_TEXT}|\s*% (_[a-z]+_) %\s*|\b(is_na|as_numeric|as_integer)\b")
 _PRODUCTS = (ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
 
 
@@ -29,7 +29,7 @@ def as_python(code: str) -> ast.expr:
 
 def as_typed(code: str) -> str:
     """A factor's code with R's operators back in place, to print."""
-    return _SPELLED.sub(lambda m: "is.na" if m[2] else _SHOWN.get(m[1], m[0]), code)
+    return _SPELLED.sub(lambda m: m[2].replace("_", ".") if m[2] else _SHOWN.get(m[1], m[0]), code)
 
 
 def _as_word(match: re.Match[str]) -> str:

@@ -15,7 +15,7 @@ from pressglm.formula.transforms import TRANSFORMS
 CATEGORICAL = ("C", "factor", "relevel")
 CONTRASTS = {name: getattr(patsy, name) for name in ("Treatment", "Sum", "Poly", "Helmert", "Diff")}
 SUMMARIES = ("mean", "median", "sd", "min", "max", "quantile", "float", "int", "c")
-CONSTANTS = {"T": True, "F": False, "Inf": np.inf, "NA": np.nan, "pi": np.pi}
+CONSTANTS = {"T": True, "F": False, "Inf": np.inf, "NA": np.nan, "NULL": None, "pi": np.pi}
 MODULES = {"np": np, "pd": pd}
 
 _ELEMENTWISE = "log2 log10 log1p exp expm1 sqrt abs sin cos tan tanh floor ceil trunc sign"
@@ -27,6 +27,8 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(r, name) for name in ("c", "seq", "log", "ifelse", "as_logical", "quantile")},
     "is_in": lambda x, values: pd.Series(x).isin(values) if np.ndim(x) else x in values,
     "round": r.rounded,
+    "as_numeric": r.as_numeric,
+    "as_integer": lambda x: np.trunc(r.as_numeric(x)),
     "ceiling": np.ceil,
     "is_na": pd.isna,
     "cbind": lambda *columns: np.column_stack(columns),

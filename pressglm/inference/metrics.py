@@ -14,6 +14,8 @@ from pressglm.arrays import Array, softmax
 from pressglm.formula.splines import ns
 from pressglm.inference.uncertainty import wilson
 
+_SEPARATED = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Measure:
@@ -37,7 +39,11 @@ def of_classes(probs: Array, y: Array, weight: Array, event: int | None) -> dict
     line = recalibration(probs, y, share, event)
     found = {
         "log_loss": _mean(losses(probs, y), share, "log"),
-        "brier": _mean(((probs - happened) ** 2).sum(axis=0) / (2 if k == 2 else 1), share, "log"),
+        "brier": _mean(
+            ((probs - happened) ** 2).sum(axis=0) / (2 if k == 2 else 1),
+            share,
+            "logit" if k == 2 else "log",
+        ),
         "auc": auc(probs, y, share),
         "calibration_slope": line[0],
     }
@@ -169,7 +175,10 @@ def _ratio(observed: Array, expected: Array, share: Array) -> Measure:
 def _conditional_logit(
     features: Array, y: Array, share: Array, start: Array
 ) -> tuple[Array, Array]:
-    """The coefficients of class `features` (m, K, n), and each row's influence on them (m, n)."""
+    """The coefficients of class `features` (m, K, n), and each row's influence on them (m, n).
+
+    Both are NaN if the features separate the classes.
+    """
     from scipy.optimize import minimize
 
     def parts(coef: Array) -> tuple[Array, Array]:
@@ -186,4 +195,9 @@ def _conditional_logit(
 
     options = {"gtol": 1e-10, "maxiter": 50}
     coef = minimize(loss, start, jac=True, hess=hessian, method="trust-exact", options=options).x
+    if (
+        np.linalg.eigvalsh(hessian(coef))[0]
+        <= _SEPARATED * np.linalg.eigvalsh(hessian(0 * coef))[0]
+    ):
+        return np.nan * coef, np.full((len(coef), len(y)), np.nan)
     return coef, np.linalg.pinv(hessian(coef)) @ parts(coef)[1][:, y, np.arange(len(y))]

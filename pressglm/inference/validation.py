@@ -21,6 +21,7 @@ from pressglm.model.family import Family
 from pressglm.model.rows import Rows
 from pressglm.parallel import map_tasks, one_blas_thread
 
+_FEWEST_ROWS = 10
 _DRAWN = 1 - np.exp(-1)  # The share of the rows that a resample holds.
 
 
@@ -53,12 +54,14 @@ class Outcome:
     def errors(self, influence: Array) -> Array:
         """The standard errors (q,) of what has these `influence`s (q, n), under the design."""
         sampling = self.sampling
-        if sampling.failure:
+        if sampling.failure or sampling.size < _FEWEST_ROWS:
             return np.full(len(influence), np.nan)
-        if not sampling.has_units:
-            return np.sqrt(influence**2 @ self.rows.weight) / sampling.size
-        meat = sampling.meat(lambda b: influence[:, b.start : b.start + b.n_rows], 1.0)
-        return np.sqrt(np.maximum(meat.diagonal(), 0)) / sampling.size
+        variance = influence**2 @ self.rows.weight
+        if sampling.has_units:
+            each = sampling.meat(lambda b: influence[:, b.start : b.start + b.n_rows], 1.0)
+            variance = each.diagonal()
+        # No row has any influence on an AUC of 1, which does not make it certain.
+        return np.sqrt(np.where(variance > 1e-20, variance, np.nan)) / sampling.size
 
     @property
     def df(self) -> float:

@@ -145,11 +145,12 @@ def _response(model: Model, cohort: Cohort) -> Column:
 
 def _of_column(name: str, column: Column, weight: Array) -> Iterator[_Trait]:
     absent = is_missing(column)
-    if isinstance(column, pd.Series):
+    if isinstance(column, pd.Series) and column.dtype.kind in "mM":
+        start = column.min() if column.dtype.kind == "M" else pd.Timedelta(0)
+        name += f", days from {start:%Y-%m-%d}" if column.dtype.kind == "M" else ", days"
         column = (
-            column.dt.year.to_numpy(float, na_value=np.nan)
-            if column.dtype.kind == "M"
-            else as_levels(column)
+            pd.to_timedelta(column - start).dt.total_seconds().to_numpy(float, na_value=np.nan)
+            / 86_400
         )
     if isinstance(column, np.ndarray) and len(np.unique(column[~absent])) > 2:
         yield _Trait(name, None, column.astype(float))

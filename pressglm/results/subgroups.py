@@ -48,9 +48,8 @@ def rows_of(spec: Specification, study: Cohort) -> tuple[Specification, Rows]:
     cluster, strata = (
         name if name and name in table else None for name in (spec.cluster, spec.strata)
     )
-    by_row = len(spec.response.expressions) > 1 and (
-        spec.options.cov_type == "robust" or census.sampled
-    )
+    counted = len(spec.response.expressions) > 1 or (np.diff(study.source) == 0).any()
+    by_row = bool(counted and (spec.options.cov_type == "robust" or census.sampled))
     units = read_units(cluster, strata, table, study.source, by_row)
     rows = Rows(
         x=design.matrix(Population.of(design, study, "identity").values, len(study.source)),

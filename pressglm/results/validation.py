@@ -11,17 +11,19 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from pressglm.docstrings import documented
-from pressglm.errors import PressError, check_choice
+from pressglm.errors import PressError, check_choice, listing
 from pressglm.fitting.estimate import estimate
 from pressglm.fitting.glm import with_dispersion
 from pressglm.fitting.options import Options, check_alpha, check_whole
 from pressglm.fitting.problem import Problem
 from pressglm.fitting.sampling import Sampling
+from pressglm.formula.columns import Table
+from pressglm.formula.selection import read_weights
+from pressglm.formula.weighting import Weights
 from pressglm.inference import metrics
 from pressglm.inference.uncertainty import critical, on_link
 from pressglm.inference.validation import Contest, Outcome, predictions
-from pressglm.report import numbers
-from pressglm.report.document import Table
+from pressglm.report import document, numbers
 from pressglm.report.plots import performance
 from pressglm.report.summary import Summary
 from pressglm.results.fitted import Model
@@ -97,6 +99,18 @@ def _glm(model: Model) -> tuple[Problem, Options]:
 
 
 def _external(model: Model, data: object) -> Validation:
+    spec, table = model.spec, Table(data)
+    if (
+        spec.weights
+        and spec.weights in table
+        and not spec.census.sampled
+        and spec.census.nobs % 1 < 1e-6
+    ):
+        # As in press(), fractional weights are no frequencies.
+        weights = read_weights(spec.weights, table, np.arange(len(table)), np.True_)
+        strata = () if Weights.of(weights).whole else (len(table),)
+        model = replace(model, spec=replace(spec, census=replace(spec.census, strata=strata)))
+    data = table.frame
     if (cohort := cohort_of(model, data).with_outcomes()) is None:
         raise PressError(
             f"data must hold the response {model.spec.response.name}, with the values that it had "
@@ -178,8 +192,15 @@ class Validation:
         note = "Logistic regression has the same terms, and a ridge penalty tuned in the same way."
         if not self._classes:
             note = f"The GLM is {self._peer}. Log-loss is minus the mean log density."
-        table = Table(self.method, ("", *header), tuple(rows), note=note * (len(self._models) > 1))
-        return Summary("Validation", (table,), (self.verdict,))
+        table = document.Table(
+            self.method, ("", *header), tuple(rows), note=note * (len(self._models) > 1)
+        )
+        notes = [self.verdict]
+        if absent := [c for k, c in enumerate(self._classes) if k not in self._outcome.rows.y]:
+            notes.append(f"No row has the class {listing(absent)}.")
+        if found.isna().any(axis=None):
+            notes.append("A blank is a figure that these rows are too few or too alike to give.")
+        return Summary("Validation", (table,), tuple(notes))
 
     @documented
     def calibration_curve(self, alpha: float = 0.05) -> pd.DataFrame:

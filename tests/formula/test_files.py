@@ -178,3 +178,9 @@ def test_the_bootstrap_runs_under_the_multiprocessing_backend(d):
     with joblib.parallel_config(backend="multiprocessing"):
         draws = res.bootstrap(4, n_jobs=2).draws
     assert_allclose(draws, res.bootstrap(4, n_jobs=1).draws)
+
+
+def test_text_inside_an_expression_is_named(study):
+    dirty = study.assign(a1c=study.a1c.astype(str).mask(study.index == 3, "#DIV/0!"))
+    with pytest.raises(PressError, match="'a1c' holds numbers as text, such as '#DIV/0!'"):
+        press(FORMULA, dirty)

@@ -74,6 +74,9 @@ def test_intervals_and_operators_are_named_as_in_r():
         ("y ~ cut(x, c(0, 3, 9), labels = c('a'))", "each needs a label"),
         ("y ~ factor(k, labels = 1:5)", "needs the levels="),
         ("y ~ relevel(factor(k), 0)", "neither a level nor its position"),
+        ("y ~ !is.na(z)", "logic write I"),
+        ("y ~ as.numeric(g)", "convert a factor"),
+        ("y ~ I(x - max(x, 9))", "a function in it takes 1"),
         ("y ~ standardize(x, 2)", "use scale"),
         ("y ~ I(x - mean(x, 0.1))", "Cannot compute"),
         ("y ~ I(x in z)", "must list values"),
@@ -103,5 +106,8 @@ def test_a_proportion_with_its_trials_as_weights():
     assert_allclose(2 * ours.bse.state2, theirs.bse, rtol=1e-5)
     assert_allclose(ours.resid_deviance, theirs.resid_deviance, atol=1e-6)
     assert_allclose(ours.effects(data=data).estimate, ours.effects().estimate)
+    counted = data.assign(k=(data.p * data.n).round(), f=lambda f: f.n - f.k)
+    checks = ours.validate(data=data), logistic("cbind(k, f) ~ x", counted).validate(data=counted)
+    assert_allclose(*(check.conf_int() for check in checks), atol=1e-6)
     with pytest.raises(PressError, match="its number of trials as weights="):
         press("p ~ x", data)

@@ -171,3 +171,21 @@ def test_repeated_rows_do_not_make_the_bootstrap_disown_the_states():
 @pytest.mark.slow
 def test_a_slice_of_the_study_of_intervals():
     assert study("neither", 500, "outside", 150, n_jobs=1).min() > 0.88
+
+
+def test_rows_that_cannot_give_a_figure_leave_a_blank(d):
+    res = press("y ~ x", d, J=2)
+    apart = res.validate(data=d.assign(y=1 * (d.x > 0))).conf_int().loc["PRESS"]
+    assert apart.estimate.auc == pytest.approx(1) and np.isnan(apart.conf_low.auc)
+    assert apart.filter(like="calibration", axis=0).isna().all(axis=None)
+    none = res.validate(data=d[d.y == 0])
+    assert (
+        "No row has the class 1" in words(none) and none.calibration_curve().observed.isna().all()
+    )
+    assert "adds nothing" in res.validate(data=d[:1]).verdict
+
+
+def test_fractional_weights_of_an_outside_cohort_are_sampling_weights(d):
+    res, new = press("y ~ x", d.assign(w=d.site % 2 + 1), J=2, weights="w"), d.assign(w=250.5)
+    plain = res.validate(data=new.assign(w=1)).conf_int()
+    assert_allclose(res.validate(data=new).conf_int(), plain, rtol=0.02)

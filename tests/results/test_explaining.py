@@ -105,6 +105,9 @@ def test_the_table_of_states_counts_and_describes_their_rows(d):
         and "toprule" in table(found).as_latex()
     )
     assert res.describe_states("note")["all"]["note", "missing"] == "20 (10.0%)"
+    timed = res.describe_states("stay", d.assign(stay=pd.to_timedelta(d.age, "D")))
+    assert timed["all"]["stay, days", "mean (sd)"] == f"{d.age.mean():.1f} ({d.age.std():.1f})"
+    assert any(line.count("%") == 3 for line in str(table(found.iloc[:1])).splitlines())
     soft = res.describe_states(soft=True).state2["rows", ""]
     assert soft.endswith(f"({res.state_sizes['state2']:.1%})")
 
