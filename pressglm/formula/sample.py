@@ -168,23 +168,11 @@ def read_formula(
     for name, column in rows.columns.items():
         check_numbers(column, name)
     context = Context(rows.columns, rows.weight, table.names, request.caller, frozen)
-    weights, kind = (
-        Weights.of(np.ones(1) if request.weights is None else rows.weight),
-        request.weight_type,
-    )
-    shares = counts = None
+    shares = None
     if request.weights is not None and request.family is None and len(parsed.response) == 1:
         shares = read_shares(parsed, context, request.event)
-    if shares and weights.whole and request.strata is None:
-        kind = kind or "frequency"  # They are the numbers of trials.
-    if sampled := weights.are_sampling(kind, request.strata is not None):
-        rows = replace(rows, weight=in_units(rows.weight, weights.unit))
-        context = replace(context, weight=rows.weight)
-    elif rows.weight.sum() < len(rows.source) / 2:
-        warn(
-            f"As frequencies, these {len(rows.source):,} rows count as "
-            f"{rows.weight.sum():.3g} observations. Are they sampling weights?"
-        )
+    rows, sampled = _weighted(request, rows, are_trials=bool(shares))
+    context, counts = replace(context, weight=rows.weight), None
     if request.family is not None:
         response, y = read_numbers(parsed, context, request.event, request.family)
     elif len(parsed.response) == 1 and not shares:
@@ -207,3 +195,19 @@ def read_formula(
     offsets = tuple(learn_offset(code, parsed, context) for code in parsed.offsets)
     values = [item[1] for item in learned]
     return Reading(rows, response, y, factors, values, user, offsets, sampled, counts is not None)
+
+
+def _weighted(request: Request, rows: Selection, are_trials: bool) -> tuple[Selection, bool]:
+    """The rows with the weights that a fit uses, and whether those are sampling weights."""
+    weights = Weights.of(np.ones(1) if request.weights is None else rows.weight)
+    kind, stratified = request.weight_type, request.strata is not None
+    if are_trials and weights.whole and not stratified:
+        kind = kind or "frequency"
+    if weights.are_sampling(kind, stratified):
+        return replace(rows, weight=in_units(rows.weight, weights.unit)), True
+    if rows.weight.sum() < len(rows.source) / 2:
+        warn(
+            f"As frequencies, these {len(rows.source):,} rows count as "
+            f"{rows.weight.sum():.3g} observations. Are they sampling weights?"
+        )
+    return rows, False
