@@ -35,7 +35,7 @@ TUNING = {
 HELD_BACK = {
     "gaussian": """datasets cars dist; datasets stackloss stack.loss; datasets attitude rating;
         datasets airquality Ozone; datasets LifeCycleSavings sr; datasets rock perm;
-        datasets ChickWeight weight Chick; datasets ToothGrowth len; datasets CO2 uptake Plant;
+        datasets ChickWeight weight Chick; datasets ToothGrowth len; datasets Loblolly height Seed;
         MASS cats Hwt; MASS birthwt bwt low; MASS whiteside Gas; MASS UScrime y;
         MASS mcycle accel; MASS hills time; carData Prestige prestige; carData Salaries salary;
         carData SLID wages; carData Duncan prestige; ISLR Credit Balance ID;
