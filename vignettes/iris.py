@@ -33,7 +33,7 @@ press("Species ~ Petal.Length", iris).plot_effects("Petal.Length")
 # %%
 rng = np.random.default_rng(0)
 noisy = iris.assign(**{f"noise{i}": rng.normal(size=150) for i in range(10)})
-lasso = press("Species ~ .", noisy, l1="cv")
+lasso = press("Species ~ .", noisy, J=res.J, l1="cv")
 _, (left, right) = plt.subplots(1, 2, figsize=(11, 4), layout="constrained")
 lasso.plot_path(ax=left)
 lasso.plot_importance(top=8, ax=right)
