@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from pressglm.fitting.crossval import fit_elastic
 from pressglm.fitting.glm import with_dispersion, with_linear_part
 from pressglm.fitting.options import Options, is_number, is_word
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.search import fit_chosen_states, fit_states, fit_unpenalized
+from pressglm.fitting.search import fit_chosen_states, fit_unpenalized
+from pressglm.fitting.tempering import design_effects, fit_tempered, tempered
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical, FixedCategorical
 from pressglm.model.numeric import NumericFamily
 from pressglm.parallel import counting_passes, one_blas_thread
@@ -64,8 +64,7 @@ def estimate(problem: Problem, options: Options) -> Fit:
     """Fit a problem, with whatever tuning the options leave open."""
     what, remedy = "The sum of the weights", "For survey weights, pass weight_type='sampling'."
     limits.check(int(problem.rows.nobs), limits.OBSERVATIONS, what, remedy)
-    chooses = is_word(options.J, "auto") and not isinstance(problem.family, FixedCategorical)
-    needs_units = options.cross_validated or options.hidden or chooses
+    needs_units = problem.sampling.n_clusters or options.cross_validated or options.hidden
     if not (problem.sampling.has_units and needs_units):
         problem = problem.merged()
     family = problem.family
@@ -104,7 +103,7 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
         )
         limits.check(size, limits.HESSIAN_PARAMETERS, what, "Use the default penalty.")
         return fit_unpenalized(problem, n_states)
-    return fit_states(problem, n_states, _given_scale(options))
+    return fit_tempered(problem, n_states, _given_scale(options))
 
 
 def _given_scale(options: Options) -> float | None:
@@ -132,7 +131,9 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     if options.l1 and problem.mixture(fewest + 1).n_params > limits.NEWTON_PARAMETERS:
         first = _fit_with(problem, options, fewest)
         plain = plain.on(first.kept_columns(problem.columns))
-    chosen = fit_chosen_states(_tempered(plain), _given_scale(options))
+    # The worst design effect counts, or further states would be spent on the luck of clusters.
+    plain = tempered(plain, float(design_effects(plain).max()))
+    chosen = fit_chosen_states(plain, _given_scale(options))
     if not (options.elastic or problem.kernel or problem.sampling.n_clusters):
         return chosen
     n_states = chosen.mixture.n_states
@@ -141,26 +142,6 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
     return replace(
         fit, search=replace(fit.search, path=path, most_states=chosen.search.most_states)
     )
-
-
-def _tempered(problem: Problem) -> Problem:
-    """Clustered rows, counted only as far as they are independent for the term that suffers most.
-
-    Further states would otherwise be spent on the luck of single clusters.
-    """
-    mixture, columns = problem.mixture(problem.family.fewest_states), problem.columns
-    affordable = mixture.n_params <= limits.HESSIAN_PARAMETERS and columns.is_slope.any()
-    if not (problem.sampling.n_clusters and affordable):
-        return problem
-    fit = fit_states(problem.merged(), mixture.n_states, None)
-    slopes = np.flatnonzero(columns.is_slope)
-    place, term = mixture.positions(slopes), columns.term[slopes]
-    together, apart = (
-        np.bincount(np.resize(term, len(place)), variance[place])
-        for variance in problem.sampling.inflation(partial(mixture.scores, fit.theta))
-    )
-    effect = max((together / (apart + 1e-300)).max(), 1)
-    return problem.reweighted(problem.rows.in_memory("cluster=").weight / effect).merged()
 
 
 def _fixed_table(given: Any, classes: Sequence[object], n_states: Any) -> Array:

@@ -163,6 +163,16 @@ def test_cluster_luck_does_not_buy_states():
     assert fits[0].J > fits[1].J == 2
 
 
+@pytest.mark.parametrize("seed", [64, 65, 84])
+def test_cluster_luck_does_not_loosen_the_prior(seed):
+    name = "60 rows of beta-binomial counts"
+    frame, options = STUDIES[name](np.random.default_rng([*name.encode(), seed]))
+    res = press("cbind(y, others) ~ x + z + w", frame, **options)
+    slopes, variances, _ = peer(frame, options)
+    gaps = np.log(res.effects(kind="odds").estimate) - slopes[1:]
+    assert (gaps**2 < variances[1:]).all()
+
+
 def test_whole_weights_equal_repeated_rows_under_a_centred_spline(d):
     d["w"], formula = np.arange(200) % 4 + 5 * (d.x > 1), "y ~ cr(x, df=4, constraints='center')"
     a, b = press(formula, d, J=2, weights="w"), press(formula, d.loc[d.index.repeat(d.w)], J=2)
