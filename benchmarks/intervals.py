@@ -6,7 +6,6 @@ Prints a Markdown table of docs/calibration.md. The truth is taken on 50,000 new
 """
 
 import sys
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -30,17 +29,16 @@ def true_values(res, truth):
     return pd.Series({name: measure.value for name, measure in found.items()})
 
 
-@cache
 def developed(truth):
     cell = Cell(truth, 500)
     res = press(cell.formula, cell.draw(1), n_jobs=1)
     return res, true_values(res, truth)
 
 
-def run(truth, n, method, seed):
+def run(truth, n, method, seed, model):
     frame = (cell := Cell(truth, n)).draw([n, seed])
     if method == "outside":
-        res, true = developed(truth)
+        res, true = model
         found = res.validate(data=frame)
     else:
         res = press(cell.formula, frame, n_jobs=1)
@@ -50,9 +48,9 @@ def run(truth, n, method, seed):
 
 
 def study(truth, n, method, runs, n_jobs=-1):
-    return pd.DataFrame(
-        Parallel(n_jobs)(delayed(run)(truth, n, method, i) for i in range(runs))
-    ).mean()
+    model = developed(truth) if method == "outside" else None
+    jobs = (delayed(run)(truth, n, method, seed, model) for seed in range(runs))
+    return pd.DataFrame(Parallel(n_jobs)(jobs)).mean()
 
 
 if __name__ == "__main__":
