@@ -29,12 +29,14 @@ _DRAWN = 1 - np.exp(-1)  # The share of the rows that a resample holds.
 class Outcome:
     """Some models' predictions (m, K, n) of rows that they had not seen, and their `sampling`.
 
-    Resampling gives `estimates` (m, measures) that take the place of the predictions' own.
+    Resampling gives `estimates` (m, measures) that take the place of the predictions' own. It also
+    gives their `refit_variance`, which comes from how the model varies between samples.
     """
 
     predicted: Array
     sampling: Sampling
     estimates: Array | None = None
+    refit_variance: Array | None = None
 
     @property
     def rows(self) -> Rows:
@@ -62,6 +64,11 @@ class Outcome:
             variance = each.diagonal()
         # No row has any influence on an AUC of 1, which does not make it certain.
         return np.sqrt(np.where(variance > 1e-20, variance, np.nan)) / sampling.size
+
+    def measure_errors(self, model: int) -> Array:
+        """The standard errors of one model's measures."""
+        own = self.errors(np.array([each.influence for each in self.measures[model].values()]))
+        return own if self.refit_variance is None else np.sqrt(own**2 + self.refit_variance[model])
 
     @property
     def df(self) -> float:
@@ -118,7 +125,7 @@ class Contest:
             )
             pooled[2] = pooled[2] if np.isnan(areas).all() else np.nanmean(areas)
             estimates.append(pooled)
-        return self._outcome(np.array(estimates), found, held)
+        return self._outcome(np.array(estimates), found, held, folds - 1)
 
     def optimism_corrected(self, draws: int) -> Outcome:
         """Efron's .632 rule: between the apparent value and that on the rows a resample left out.
@@ -143,7 +150,7 @@ class Contest:
         own = values(apparent, rows.weight)
         each = [values(p, w) for p, w in zip(found, held, strict=True) if w.any()] or [own]
         left_out = np.ma.masked_invalid(each).mean(axis=0).filled(np.nan)
-        return self._outcome(own + _DRAWN * (left_out - own), found, held)
+        return self._outcome(own + _DRAWN * (left_out - own), found, held, 1)
 
     @one_blas_thread()
     def predictions(self, weight: Array) -> Array:
@@ -173,13 +180,18 @@ class Contest:
     def _fit_each(self, weights: list[Array]) -> list[Array]:
         return map_tasks(self.predictions, weights, "validate", self.run.n_jobs, self.run.progress)
 
-    def _outcome(self, estimates: Array, found: list[Array], held: Array) -> Outcome:
-        """Each row gets its mean prediction over the fits that left it out."""
+    def _outcome(self, estimates: Array, found: list[Array], held: Array, factor: int) -> Outcome:
+        """Each row gets its mean prediction over the fits that left it out.
+
+        Fits to new samples would vary `factor` times as much as these, as in a jackknife.
+        """
         times = held.sum(axis=0)
         if not len(seen := np.flatnonzero(times)):
             raise PressError("No row was ever left out. Use more draws, or method='cv'.")
         each = zip(found, held[:, seen] / times[seen], strict=True)
         predicted = np.sum([p[..., seen] * share for p, share in each], axis=0)
-        return Outcome(
-            predicted, replace(self.problem.sampling, rows=self.rows.take(seen)), estimates
-        )
+        rows = self.rows
+        refits = [[self._values(p, rows.y, rows.weight) for p in fit] for fit in found]
+        variance = factor * np.ma.masked_invalid(refits).var(axis=0).filled(0)
+        sampling = replace(self.problem.sampling, rows=rows.take(seen))
+        return Outcome(predicted, sampling, estimates, variance)

@@ -147,9 +147,8 @@ class Validation:
         """A row for each model and measure, with its error and interval."""
         check_alpha(alpha)
         outcome, rows = self._outcome, {}
-        for model, own in zip(self._models, outcome.measures, strict=True):
-            errors = outcome.errors(np.array([measure.influence for measure in own.values()]))
-            for (name, each), se in zip(own.items(), errors, strict=True):
+        for i, (model, own) in enumerate(zip(self._models, outcome.measures, strict=True)):
+            for (name, each), se in zip(own.items(), outcome.measure_errors(i), strict=True):
                 ends = on_link(each.scale, np.array(each.value), critical(alpha, outcome.df) * se)
                 rows[model, name] = each.value, se, *map(float, ends)
         index = pd.MultiIndex.from_tuples(list(rows), names=["model", "measure"])

@@ -173,6 +173,11 @@ def test_a_slice_of_the_study_of_intervals():
     assert study("neither", 500, "outside", 150, n_jobs=1).min() > 0.88
 
 
+@pytest.mark.slow
+def test_intervals_allow_for_a_model_that_varies_between_samples():
+    assert study("neither", 500, "cv", 25, n_jobs=1).min() > 0.85
+
+
 def test_rows_that_cannot_give_a_figure_leave_a_blank(d):
     res = press("y ~ x", d, J=2)
     apart = res.validate(data=d.assign(y=1 * (d.x > 0))).conf_int().loc["PRESS"]
