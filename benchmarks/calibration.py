@@ -6,6 +6,7 @@ Prints the Markdown tables of docs/calibration.md.
 """
 
 import argparse
+import re
 import warnings
 from functools import partial
 from pathlib import Path
@@ -74,6 +75,19 @@ CELLS = [
     ),
     Treatment("subgroups, no effect in one", 1000, -1.2, 0, other=1),
     Treatment("subgroups, no effect in either", 1000, -1.2, 0, other=0),
+    *(Cell(truth, 470, "auto", smooth=True) for truth in TRUTHS),
+    *(Cell("logistic", n, "auto", smooth=True) for n in (200, 3000)),
+    Cell("neither", 3000, "auto", smooth=True),
+    Cell("logistic", 470, smooth=True),
+    Cell("logistic", 470, "auto", K=3, smooth=True),
+    *(Cell("logistic", 470, "auto", twist=t, smooth=True) for t in ("skewed", "clustered", "rare")),
+    *(
+        Cell(truth, 470, "auto", twist=family, smooth=True)
+        for family in NUMERIC_STATES
+        for truth in ("logistic", "neither")
+    ),
+    Treatment("s(x), confounded", 200, -1.2, 0.8, confounding=1, smooth=True),
+    Treatment("s(x), through a square", 1000, -1, 0, confounding=1, bend=True, smooth=True),
 ]
 RISK_ROWS = 20
 MISSES = ("miss", "se", "their miss", "their se")
@@ -84,6 +98,11 @@ def covered(low, high, truth):
     return float(np.mean((np.asarray(low) <= truth) & (truth <= np.asarray(high))))
 
 
+def fitted(cell, text):
+    """A formula or a term, as the cell fits it."""
+    return re.sub(r"x\d+", r"s(\g<0>)", text) if cell.smooth else text
+
+
 def run(cell, seed):
     """What one simulated study estimates, rejects at 5% and covers at 95%."""
     with warnings.catch_warnings(action="ignore"):  # Short chains and separated GLMs both warn.
@@ -91,7 +110,7 @@ def run(cell, seed):
 
 
 def run_treatment(cell, frame):
-    res, peer = press(cell.formula, frame, n_jobs=1), Peer(cell.formula, frame)
+    res, peer = press(fitted(cell, cell.formula), frame, n_jobs=1), Peer(cell.formula, frame)
     if cell.other is None:
         return misses(
             "t", cell.difference(frame), res.effects("t").iloc[0], peer.effect("t", False)
@@ -109,7 +128,7 @@ def run_cell(cell, frame):
         settings = {"chains": 2, "draws": 250, "warmup": 250, "target_accept": 0.9, "n_jobs": 1}
         res = press_bayes(cell.formula, frame, cell.J, **settings)
     else:
-        res = press(cell.formula, frame, **cell.options, n_jobs=1)
+        res = press(fitted(cell, cell.formula), frame, **cell.options, n_jobs=1)
     if cell.twist == "bootstrap":
         res = res.bootstrap(50, n_jobs=1)
     peer = None if cell.twist == "wide" else peer_of(cell, frame)
@@ -141,9 +160,10 @@ def misses(name, truth, ours, theirs):
 
 def tests(cell, res, peer):
     nulls, terms = cell.null_terms, res.wald_test_terms()["pvalue"]
+    terms = terms.rename({fitted(cell, name): name for name in NUMERIC})
     # Sample splitting tests only the terms that its first half chose.
     found = {"terms": (terms[nulls].dropna() < 0.05).mean()}
-    if "l1" not in cell.options:
+    if "l1" not in cell.options and not cell.smooth:
         z = res.pvalues
         found["z"] = (z[z.index.str.startswith(tuple(nulls))] < 0.05).to_numpy().mean()
     if peer:
@@ -162,7 +182,7 @@ def coverage(cell, frame, res):
     truth = cell.probabilities(frame[:RISK_ROWS])
     truth = truth[:, -1] if cell.K == 2 else truth
     found = {"risks": covered(low, high, truth), "risks width": np.mean(high - low)}
-    if cell.truth == "press" and cell.J == 3:
+    if cell.truth == "press" and cell.J == 3 and not cell.smooth:
         names = ["Intercept", *NUMERIC[:3]]
         bounds = res.conf_int().loc[[f"state{j}:{name}" for name in names for j in (1, 2, 3)]]
         states = res.state_table().query("quantity.str.match('P|mean')")
@@ -229,11 +249,15 @@ def report(results):
     print(f"\n### Treatment effects\n\n{markdown(pd.DataFrame(treatments).fillna(''))}")
     for title, figures in tables.items():
         rows = [
-            {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": cell.twist} | own
+            {"truth": cell.truth, "N": cell.n, "J": cell.J, "K": cell.K, "twist": label(cell)} | own
             for cell, runs in results.items()
             if isinstance(cell, Cell) and (own := figures(runs))
         ]
         print(f"\n### {title}\n\n{markdown(pd.DataFrame(rows).fillna(''))}")
+
+
+def label(cell):
+    return ", ".join(filter(None, ["s(x)" * cell.smooth, cell.twist]))
 
 
 def entries(runs, names):

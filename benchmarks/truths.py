@@ -26,6 +26,7 @@ OPTIONS = {
     "wide": {"l1": "cv"},
 }
 CLUSTER_SIZE = 10
+SKEW = 0.7  # The sd of a skewed column's log.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Cell:
 
     `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
     "gaussian", "poisson" (for which "logistic" means the GLM), "bayes", "bootstrap", "kernel",
-    "lasso", or "wide" (the lasso, with 200 more columns).
+    "lasso", "wide" (the lasso, with 200 more columns), or "skewed" (the columns are log-normal, and
+    the truth holds for their logs). With `smooth`, every term is fitted as `s(x)`.
     """
 
     truth: str
@@ -42,6 +44,7 @@ class Cell:
     J: int | str = 3
     K: int = 2
     twist: str = ""
+    smooth: bool = False
 
     @property
     def formula(self):
@@ -58,7 +61,8 @@ class Cell:
 
     def probabilities(self, frame):
         """The true class probabilities, (n, K), or a numeric response's mean, (n, 1)."""
-        x = np.column_stack([np.ones(len(frame)), frame[NUMERIC[:3]]])
+        x = np.log(frame[NUMERIC[:3]]) / SKEW if self.twist == "skewed" else frame[NUMERIC[:3]]
+        x = np.column_stack([np.ones(len(frame)), x])
         if self.twist in NUMERIC_STATES:
             linear = x[:, 1:] @ [0.3, -0.2, 0.1] * (self.truth != "null")
             if self.truth == "neither":
@@ -89,7 +93,8 @@ class Cell:
             x[:, 3:] = 0.5 * x[:, 3:] + np.sqrt(0.75) * rng.normal(size=(self.n, 5))[site, :]
             chance = np.where(rng.random(self.n) < 0.5, rng.random(self.n)[site], chance)
         x[:, 3] = 0.7 * x[:, 0] + np.sqrt(0.51) * x[:, 3]
-        frame = pd.DataFrame(x, columns=NUMERIC).assign(site=site)
+        frame = pd.DataFrame(np.exp(SKEW * x) if self.twist == "skewed" else x, columns=NUMERIC)
+        frame["site"] = site
         sizes = 1 / np.arange(3, 18)
         if self.twist == "wide":
             noise = pd.DataFrame(rng.normal(size=(self.n, 200)), columns=EXTRA["wide"])
@@ -131,7 +136,7 @@ class Treatment:
 
     `effect` is its log odds ratio, and `other` that in the half of the rows with `g` = 1, if there
     are subgroups. The log odds of treatment are `confounding` times the scaled sum of the first
-    `confounders` covariates, or with `bend` its square.
+    `confounders` covariates, or with `bend` its square. With `smooth`, each covariate is an `s(x)`.
     """
 
     name: str
@@ -144,6 +149,7 @@ class Treatment:
     other: float | None = None
     covariates: int = 10
     confounders: int = 1
+    smooth: bool = False
 
     @property
     def formula(self):

@@ -5,10 +5,11 @@ from pressglm.api import load, pool, press, press_bayes
 from pressglm.errors import PressError, PressWarning
 from pressglm.model.numeric import NumericFamily
 from pressglm.report.frames import summary_col, table
-from pressglm.results.classes import BayesResults, NeuralResults, PressResults
+from pressglm.results.classes import AverageResults, BayesResults, NeuralResults, PressResults
 from pressglm.results.pooled import PooledResults
 
 __all__ = [
+    "AverageResults",
     "BayesResults",
     "NeuralResults",
     "NumericFamily",

@@ -13,7 +13,6 @@ from pressglm.bayes.settings import Settings
 from pressglm.distributed import is_partitioned
 from pressglm.errors import PressError, check_keywords
 from pressglm.fitting.options import Options, check_whole
-from pressglm.fitting.problem import INTERCEPT_SD
 from pressglm.formula.sample import Request, caller_names
 from pressglm.inference.findings import Findings
 from pressglm.inference.optimum import Optimum
@@ -46,6 +45,7 @@ def press(
     | type[NumericFamily]
     | None = None,
     linear: bool | None = None,
+    average: int = 1,
     hidden: Sequence[int] | None = None,
     entropy_penalty: float = 0.0,
     df_penalty: float = 0.0,
@@ -59,12 +59,13 @@ def press(
     Parameters
     ----------
     formula
-        As in R, such as `"died ~ tumor_size + smoking"` or `"y ~ ."`.
+        As in R, such as `"died ~ tumor_size + smoking"` or `"y ~ ."`. `s(x)` is a smooth curve in
+        x, and `s(.)` gives one to each numeric column.
     data
         A pandas, polars or Dask frame, an Arrow table, or a dict of columns. Incomplete rows are
         dropped and counted.
     J
-        The number of states, or "auto" for the fewest that the data support.
+        The number of states, or "auto" for the fewest that the data call for.
     prior_scale
         The prior sd of a scaled coefficient, or "auto" to choose it by marginal likelihood.
     l1, l2
@@ -90,6 +91,9 @@ def press(
     linear
         Whether the states of a numeric response share a linear part, which makes one state the
         GLM. By default they do, except under the elastic net or with `hidden`.
+    average
+        Above 1, the number of varied fits to average, for better predictions. The result is then
+        an `AverageResults`, which has no coefficients.
     hidden
         The widths of a neural state map's layers (extra `neural`). The result is then a
         `NeuralResults`, which has no coefficients.
@@ -97,7 +101,7 @@ def press(
         For a neural map: penalties on the mean entropy of the state weights, and on the trace of
         the smoother.
     seed
-        For folds, and a network's weights. The default fit draws nothing at random.
+        For folds, `average` and a network's weights. The default fit draws nothing at random.
     n_jobs, progress
         How many cores to use (None: all), and whether to show a bar ("auto": on slow work, to a
         person).
@@ -106,7 +110,7 @@ def press(
     options = Options(
         J, prior_scale, l1, l2, state_probs, standardize, cov_type, seed, n_jobs, progress,
         family=family, hidden=hidden, entropy_penalty=entropy_penalty, df_penalty=df_penalty,
-        linear=linear,
+        linear=linear, average=average,
     )  # fmt: skip
     request = Request(formula, caller_names(), event, weights, cluster, strata, weight_type)
     if not is_partitioned(data):
@@ -126,7 +130,7 @@ def press_bayes(
     warmup: int = 1000,
     target_accept: float = 0.97,
     prior_scale: float | Literal["auto"] = "auto",
-    intercept_scale: float = INTERCEPT_SD,
+    intercept_scale: float = 3.0,
     state_prior: float = 1.0,
     ordering: Literal["relabel", "stick"] = "relabel",
     standardize: bool = True,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pressglm.errors import PressError
 
 STATES = 1_000
+AVERAGED_FITS = 64
 CLASSES = 500
 LEVELS = 5_000
 FORMULA_CHARACTERS = 1_000_000

@@ -13,7 +13,7 @@ from pressglm.errors import PressError, require
 from pressglm.fitting.estimate import categorical_family, numeric_family, prepared
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Columns, Problem
-from pressglm.formula.plain import scaled_array
+from pressglm.formula.plain import Bends, scaled_array
 from pressglm.formula.selection import checked_weights, nothing_usable
 from pressglm.formula.spread import spread_of
 from pressglm.matrix import Matrix
@@ -37,11 +37,11 @@ _ARRAYS: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.floa
 
 
 class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """The options are those of `press`. After `fit`:
+    """The options are those of `press`, and `smooth=True` stands for `y ~ s(.)`. After `fit`:
 
     - `J_` and `prior_scale_` are what was chosen, and `path_` the tuning curve;
-    - `coef_` (J, features) and `intercept_` (J,) give the logits of the state weights, unless
-      there are `hidden` layers.
+    - `coef_` (J, features) and `intercept_` (J,) give the logits of the state weights, or with
+      `smooth` their straight-line part. An `average`, or a model with `hidden` layers, has none.
     """
 
     def __init__(
@@ -53,6 +53,8 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         l2: float | str | None = None,
         state_probs: Any = "free",
         standardize: bool = True,
+        smooth: bool = False,
+        average: int = 1,
         hidden: Any = None,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -61,6 +63,7 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.J, self.prior_scale, self.l1, self.l2 = J, prior_scale, l1, l2
         self.state_probs, self.standardize, self.seed = state_probs, standardize, seed
         self.hidden, self.n_jobs, self.progress = hidden, n_jobs, progress
+        self.smooth, self.average = smooth, average
 
     @documented
     def transform(self, X: Any) -> Array:
@@ -73,8 +76,20 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rows = Rows(x=Matrix(X), weight=np.ones(X.shape[0]), n_jobs=self.n_jobs)
 
         function, theta = getattr(self._model.mixture, what), self._model.theta
-        each = rows.each(lambda b: function(theta, Rows.of(self._scaling.apply(b.x.values))).T)
-        return np.vstack(list(each))
+
+        def each(block: Rows) -> Array:
+            values = block.x.values
+            return function(
+                theta, Rows.of(self._bends.beside(self._scaling.apply(values), values))
+            ).T
+
+        return np.vstack(list(rows.each(each)))
+
+    def _options(self) -> Options:
+        given = self.get_params()
+        if not isinstance(given.pop("smooth"), bool | np.bool_):
+            raise PressError(f"smooth must be True or False, not {self.smooth!r}.")
+        return Options(**given)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The states' names.
@@ -92,13 +107,17 @@ class _Press(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
         x, self._scaling = scaled_array(X, weight, options.n_jobs)
         unit = np.ones(x.width) if options.standardize else self._scaling.units
-        columns = Columns(np.arange(-1, x.width - 1), unit)
-        rows = Rows(x=x, y=y, weight=weight, n_jobs=options.n_jobs)
+        kept = self._scaling.kept
+        self._bends = Bends.of(X, weight, kept if self.smooth else kept[:0])
+        term = np.r_[-1 : x.width - 1, np.searchsorted(kept, self._bends.features)]
+        is_bend = np.arange(len(term)) >= x.width
+        columns = Columns.of(term, np.r_[unit, np.ones(is_bend.sum())], is_bend)
+        rows = Rows(x=self._bends.beside(x, X), y=y, weight=weight, n_jobs=options.n_jobs)
         problem = prepared(Problem(rows, family, columns, options.seed, options.kernel), options)
         fit = fit_or_warn(problem, options)
-        for stale in ("intercept_", "coef_"):
+        for stale in ("intercept_", "coef_", "linear_coef_"):
             self.__dict__.pop(stale, None)
-        if options.hidden is None:
+        if options.has_coefficients:
             self.intercept_, self.coef_ = self._scaling.to_user(fit.coef)
         self.J_, self.prior_scale_, self.path_ = fit.mixture.n_states, fit.scale, fit.search.path
         self._model = fit
@@ -115,7 +134,7 @@ class PressClassifier(ClassifierMixin, _Press):  # type: ignore[misc]
     @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model."""
-        options = Options(**self.get_params())
+        options = self._options()
         X, y = validate_data(self, X, y, **_ARRAYS)
         check_classification_targets(y)
         weight = _weights(sample_weight, len(y))
@@ -163,6 +182,8 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         l1: float | str | None = None,
         l2: float | str | None = None,
         standardize: bool = True,
+        smooth: bool = False,
+        average: int = 1,
         hidden: Any = None,
         seed: int = 0,
         n_jobs: int | None = None,
@@ -171,11 +192,12 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         self.J, self.family, self.prior_scale, self.l1, self.l2 = J, family, prior_scale, l1, l2
         self.standardize, self.hidden, self.seed = standardize, hidden, seed
         self.linear, self.n_jobs, self.progress = linear, n_jobs, progress
+        self.smooth, self.average = smooth, average
 
     @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model."""
-        options = Options(**self.get_params())
+        options = self._options()
         if options.numeric is None:
             raise PressError("family must name a distribution. For classes, use PressClassifier.")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_ARRAYS)
@@ -185,7 +207,9 @@ class PressRegressor(RegressorMixin, _Press):  # type: ignore[misc]
         self._fit(X, y, weight, numeric_family(spread.mean[0], spread.sd[0], options), options)
         fit = self._model
         self.state_means_ = fit.means[:, 0]
-        self.linear_coef_ = self._scaling.to_user(fit.mixture.family.unit * fit.slopes[None])[1][0]
+        if options.average == 1:
+            slopes = fit.mixture.family.unit * fit.slopes[None]
+            self.linear_coef_ = self._scaling.to_user(slopes)[1][0]
         return self
 
     @documented

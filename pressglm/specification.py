@@ -79,7 +79,9 @@ def pose(spec: Specification, rows: Source, family: Family | None = None) -> Pro
     """The problem of fitting some rows, with the `family` of a fit if there is one already."""
     design, options = spec.design, spec.options
     unit = np.ones(len(design.kept)) if options.standardize else design.user_units()
-    columns = Columns(np.where(design.is_intercept, -1, design.fitted_term), unit)
+    columns = Columns.of(
+        np.where(design.is_intercept, -1, design.fitted_term), unit, design.is_bend
+    )
     problem = Problem(
         rows, family or family_of(spec), columns, options.seed, options.kernel, study_of(spec)
     )

@@ -32,11 +32,12 @@ from pressglm.formula.columns import Coded, Table, as_levels
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.factors import finite_numbers
 from pressglm.formula.freezing import Context, freeze
-from pressglm.formula.parse import Parsed, parse
+from pressglm.formula.parse import Parsed, has_smooth_dot, parse
 from pressglm.formula.response import response_values
 from pressglm.formula.sample import Request, read_formula
 from pressglm.formula.scaling import fitted_products
 from pressglm.formula.selection import Selection, nothing_usable, usable_rows
+from pressglm.formula.smooths import FEWEST_VALUES
 from pressglm.formula.spread import Spread, spread_of, typical_rows
 from pressglm.formula.terms import Product
 from pressglm.formula.weighting import Weights, in_units
@@ -130,6 +131,8 @@ def read_partitions(
 ) -> tuple[Specification, Source, Cohort]:
     """The specification of a Dask frame's fit, its rows, and some to average effects over."""
     header = Table(data._meta)
+    if has_smooth_dot(request.formula):
+        header = Table(_joined(compute(_varied_rows, data.to_delayed())))
     parsed = parse(request.formula, header, request.named_columns)
     _refuse_unsupported(request, parsed)
     names = dict.fromkeys(
@@ -188,6 +191,14 @@ def read_partitions(
         built = list(base.persist(*built))
     rows = PartitionedRows(built, (sum(used), width), census.nobs, is_sparse, options.n_jobs, some)
     return spec, rows, cohort
+
+
+def _varied_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """Rows that show which columns have enough values for `s(.)`."""
+    firsts = (
+        np.flatnonzero(~column.duplicated())[: FEWEST_VALUES + 1] for _, column in frame.items()
+    )
+    return frame.iloc[np.unique(np.concatenate(list(firsts)))]
 
 
 def _refuse_unsupported(request: Request, parsed: Parsed) -> None:

@@ -59,18 +59,17 @@ class Curvature(ABC):
 
     @property
     @abstractmethod
-    def linear_variance(self) -> float:
-        """The trace of the linear part's block in the inverse of H."""
+    def linear_variances(self) -> Array:
+        """The diagonal of the linear part's block in the inverse of H."""
 
     @property
-    def linear_edf(self) -> float:
-        """How many of the linear part's slopes the data determine."""
-        part = self.mixture.family.linear
-        return self.mixture.linear.size - part.precision * self.linear_variance if part else 0.0
+    def linear_edf(self) -> Array:
+        """How far the data determine each of the linear part's slopes."""
+        return 1 - self.mixture.linear.of(self.mixture.linear_penalty) * self.linear_variances
 
     @property
     def edf(self) -> float:
-        return float(self.determined[0].sum() + self.linear_edf + self.mixture.states.size)
+        return float(self.determined[0].sum() + self.linear_edf.sum() + self.mixture.states.size)
 
     def log_evidence(self, value: float) -> float:
         """Laplace's approximation, at an optimum where the objective has this `value`."""
@@ -101,7 +100,7 @@ class Dense(Curvature):
         prior = (self.mixture.n_states - 1) * np.log(self.precision).sum()
         return float(-2 * np.log(self._root.diagonal()).sum() - prior)
 
-    @property
+    @cached_property
     def determined(self) -> Array:
         block = self.mixture.membership
         half = (self._root * np.sqrt(self.mixture.spread(self.precision))[:, None])[block.at]
@@ -110,8 +109,8 @@ class Dense(Curvature):
         return each.reshape(2, *block.shape).sum(axis=1)
 
     @property
-    def linear_variance(self) -> float:
-        return float((self._root[self.mixture.linear.at] ** 2).sum())
+    def linear_variances(self) -> Array:
+        return (self._root[self.mixture.linear.at] ** 2).sum(axis=1)
 
     @cached_property
     def _root(self) -> Array:
@@ -202,10 +201,10 @@ class Kronecker(Curvature):
         return float(np.linalg.slogdet(self.states)[1].sum() - 2 * roots)
 
     @property
-    def linear_variance(self) -> float:
-        return float((self._linear_root**2).sum())
+    def linear_variances(self) -> Array:
+        return (self._linear_root**2).sum(axis=1)
 
-    @property
+    @cached_property
     def determined(self) -> Array:
         shrinkage = 1 - self._damping**2
         each = np.array([shrinkage.sum(axis=0), (shrinkage**2).sum(axis=0)])

@@ -13,13 +13,13 @@ import numpy as np
 
 from pressglm import limits
 from pressglm.arrays import Array, contrasts, diagonal
-from pressglm.fitting.problem import INTERCEPT_SD, Problem
+from pressglm.fitting.problem import Problem
 from pressglm.fitting.proximal import minimize_quadratic, shrink
 from pressglm.model.objective import Objective
 
 SAME_SIZES = 1e-6
 
-_SPARE_STATE_SD = 1.0
+_INTERCEPT_SD, _SPARE_STATE_SD = 3.0, 1.0
 _SIZE_STEPS = 25
 _FEWEST_NEW_COLUMNS = 20
 _ROUNDS, _NEWTON_STEPS, _GRADIENT_STEPS = 40, 60, 500
@@ -53,7 +53,7 @@ class Net:
     def precision(self) -> Array:
         """Free states get a prior on the intercepts, tighter if there are spare ones to lose."""
         mixture = self.objective.full_mixture
-        sd = _SPARE_STATE_SD if mixture.n_states > mixture.family.fewest_states else INTERCEPT_SD
+        sd = _SPARE_STATE_SD if mixture.n_states > mixture.family.fewest_states else _INTERCEPT_SD
         return self.problem.columns.is_intercept * (sd**-2 if mixture.family.n_params else 0.0)
 
     def on(self, columns: Array) -> Net:

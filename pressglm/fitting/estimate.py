@@ -12,6 +12,7 @@ import pandas as pd
 from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.errors import PressError, listing, require
+from pressglm.fitting.averaging import fit_average
 from pressglm.fitting.crossval import fit_elastic
 from pressglm.fitting.glm import with_dispersion, with_linear_part
 from pressglm.fitting.options import Options, is_number, is_word
@@ -60,10 +61,12 @@ def prepared(problem: Problem, options: Options) -> Problem:
 
 
 @one_blas_thread()
-def estimate(problem: Problem, options: Options) -> Fit:
-    """Fit a problem, with whatever tuning the options leave open."""
+def estimate(problem: Problem, options: Options, extra: int = 0) -> Fit:
+    """Fit a problem, with whatever tuning the options leave open. A chosen J gets `extra` more."""
     what, remedy = "The sum of the weights", "For survey weights, pass weight_type='sampling'."
     limits.check(int(problem.rows.nobs), limits.OBSERVATIONS, what, remedy)
+    if options.average > 1:
+        return fit_average(problem, options, estimate)
     needs_units = problem.sampling.n_clusters or options.cross_validated or options.hidden
     if not (problem.sampling.has_units and needs_units):
         problem = problem.merged()
@@ -74,7 +77,7 @@ def estimate(problem: Problem, options: Options) -> Fit:
         if isinstance(family, FixedCategorical):
             return _fit_with(problem, options, len(family.table)).ordered()
         if is_word(options.J, "auto"):
-            return _fit_choosing_states(problem, options).ordered()
+            return _fit_choosing_states(problem, options, extra).ordered()
         return _fit_with(problem, options, int(options.J)).ordered()
 
 
@@ -124,7 +127,7 @@ def _fit_network(problem: Problem, options: Options) -> Fit:
     return fit_neural(problem, int(n_states), options)
 
 
-def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
+def _fit_choosing_states(problem: Problem, options: Options, extra: int) -> Fit:
     """The default estimator chooses J for all, on the lasso's columns if there are too many."""
     fewest, plain, first = problem.family.fewest_states, default_of(problem, options)[0], None
     _check_size(problem, fewest)
@@ -133,7 +136,7 @@ def _fit_choosing_states(problem: Problem, options: Options) -> Fit:
         plain = plain.on(first.kept_columns(problem.columns))
     # The worst design effect counts, or further states would be spent on the luck of clusters.
     plain = tempered(plain, float(design_effects(plain).max()))
-    chosen = fit_chosen_states(plain, _given_scale(options))
+    chosen = fit_chosen_states(plain, _given_scale(options), extra)
     if not (options.elastic or problem.kernel or problem.sampling.n_clusters):
         return chosen
     n_states = chosen.mixture.n_states

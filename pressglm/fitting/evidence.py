@@ -1,8 +1,9 @@
 """The default penalty: each term's prior scale, chosen by the marginal likelihood.
 
-The scales lie about a common centre, as a Student t prior on the coefficients would have them. A
-term's evidence at another scale is predicted as if the term had some number of equally determined
-directions. That has the true slope at the present scale, so the fixed point is MacKay's.
+The scales lie about a common centre, as a Student t prior on the coefficients would have them. The
+bends of smooth terms have a centre of their own. A term's evidence at another scale is predicted as
+if the term had some number of equally determined directions. That has the true slope at the present
+scale, so the fixed point is MacKay's.
 """
 
 from __future__ import annotations
@@ -17,9 +18,10 @@ from pressglm.fitting.curvature import Curvature
 from pressglm.fitting.problem import Problem
 from pressglm.model.rows import Source
 
-STUDENT_DF = 3.0
+STUDENT_DF = 2.0
 TYPICAL_SCALE = 0.5
 
+_FREE_CENTRES = np.array([[1.5], [0.05]])  # Of slopes and of bends: see `_log_hyperprior`.
 _TYPICAL_LOGIT = 3.0
 _REFINEMENTS = 1e-2, 1e-3
 _WIDEST, _PER_DOUBLING = 64.0, 8
@@ -77,10 +79,11 @@ class Hierarchy:
             return (size * change / (1 + share * change) - spent) / 2
 
         rise = predicted(grid)
-        centres, kernel = self._centres
+        (centres, kernel), kinds = self._centres, columns.kinds
         marginal = np.exp(rise - rise.max(axis=1, keepdims=True)) @ kernel
-        curve = np.log(marginal + 1e-300).sum(axis=0) + log_hyperprior(np.exp(centres))
-        (centre,), (top,), _ = _peaks(centres, curve[None])
+        curves = kinds @ np.log(marginal + 1e-300) + _log_hyperprior(centres, len(kinds))
+        found, tops, _ = _peaks(centres, curves)
+        centre = (found @ kinds)[:, None]
         own = _peaks(grid, rise + _log_departure(grid - centre))[0]
         # The grid's error, summed over thousands of terms, would decide between values of J.
         for step in _REFINEMENTS:
@@ -90,16 +93,18 @@ class Hierarchy:
             own = own + move
         if (far := abs(own - now[:, 0]).max()) > reach:
             own = now[:, 0] + (own - now[:, 0]) * reach / far
-            about = _log_departure(own[:, None] - centres).sum(axis=0)
-            centre = centres[(about + log_hyperprior(np.exp(centres))).argmax()]
-            height = predicted(own[:, None])[:, 0] + _log_departure(own - centre)
+            about = kinds @ _log_departure(own[:, None] - centres)
+            found = centres[(about + _log_hyperprior(centres, len(kinds))).argmax(axis=1)]
+            centre = (found @ kinds)[:, None]
+            height = (predicted(own[:, None]) + _log_departure(own[:, None] - centre))[:, 0]
         level = (height - np.log(np.maximum(bend / (2 * STUDENT_DF), 1)) / 2).sum()
-        level += log_hyperprior(np.exp(centre))
-        points = np.r_[centres[::-_PER_DOUBLING], centre], np.r_[curve[::-_PER_DOUBLING], top]
+        level += _log_hyperprior(found[:, None], len(kinds)).sum()
+        shown = np.exp(np.r_[centres[::-_PER_DOUBLING], found[0]])
+        curve = np.r_[curves[0, ::-_PER_DOUBLING] - tops[0], 0] + level
         return Scales(
             columns.precision(np.exp(own)[columns.term]),
-            float(np.exp(centre)),
-            dict(sorted(zip(np.exp(points[0]).tolist(), points[1] - top + level, strict=True))),
+            float(shown[-1]),
+            dict(sorted(zip(shown.tolist(), curve, strict=True))),
             float(height.sum() - _log_departure(now - centre).sum()),
             float(predicted(own[:, None]).sum()),
         )
@@ -118,11 +123,13 @@ class Hierarchy:
         return centres, np.exp(_log_departure(self._grid[:, None] - centres))
 
 
-def log_hyperprior(scale: Array | float) -> Array:
-    """A tiny state with a sharp edge fits noise about as well as no state does, so the evidence is
-    flat in large scales when there is no signal. This heavy-tailed prior breaks that tie.
+def _log_hyperprior(log_centres: Array, kinds: int) -> Array:
+    """A row for each kind of term. It is flat up to `_FREE_CENTRES`, and then has a heavy tail.
+
+    A tiny state with a sharp edge fits noise about as well as no state does. So does a bend, where
+    classes are all but separable. The evidence is then flat in large scales; this breaks the tie.
     """
-    density: Array = -np.log1p((scale / TYPICAL_SCALE) ** 2)
+    density: Array = -np.log1p((np.exp(log_centres) / _FREE_CENTRES[:kinds]) ** 2)
     return density
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from pressglm.arrays import Array
-from pressglm.fitting.problem import Problem
+from pressglm.fitting.problem import Columns, Problem
 from pressglm.fitting.search import Stages
 from pressglm.model.distributions import NegativeBinomial, Poisson
 from pressglm.model.family import Linear
@@ -19,7 +19,10 @@ from pressglm.parallel import one_blas_thread
 LOG_SLOPE_SD = 10.0  # It keeps the rate finite at a level without events.
 
 _SLIGHT = 1e-9  # The prior's share of the information. It settles columns that repeat others.
-_FEW_COLUMNS, _RIDGE_ROUNDS = 20, 12
+_FEW_COLUMNS, _RIDGE_ROUNDS = 20, 30
+_FIRST_BEND_SD = 0.3
+_STRAIGHTENING = 0.1  # In degrees of freedom. A bend with less to show for itself goes to zero.
+_STIFFEST = 100.0  # The prior's precision over the information, for a bend that is gone.
 _DOUBT = 0.01, 0.2  # The range of the p-value below which counts are taken as overdispersed.
 
 
@@ -32,8 +35,9 @@ def with_linear_part(problem: Problem) -> Problem:
     precision, absorbed = _SLIGHT * rows.nobs, 0.0
     if family.link == "log":
         precision = max(_SLIGHT * rows.nobs * family.mean, LOG_SLOPE_SD**-2)
-    if problem.sampling.size < p + (p if p > _FEW_COLUMNS else family.has_scale):
-        precision, absorbed = 2.0 * p, problem.sampling.size / 2
+    lines = p - int(problem.columns.is_bend.sum())
+    if problem.sampling.size < lines + (lines if lines > _FEW_COLUMNS else family.has_scale):
+        precision, absorbed = 2.0 * lines, problem.sampling.size / 2
     if not first:
         mean = 1.0 if family.link == "log" else 0.0
         family = replace(family, mean=mean, sd=family.sd / (family.mean if mean else 1))
@@ -63,7 +67,7 @@ def with_dispersion(problem: Problem) -> Problem:
         mean = mixture.predict(theta, block)[0] + 1e-300
         return (block.y - mean) ** 2 / mean @ block.weight, mean @ block.weight
 
-    (squares, total), left = rows.total(sums), rows.nobs - (family.linear.absorbed or len(theta))
+    (squares, total), left = rows.total(sums), rows.nobs - mixture.linear_df - 1
     if left < 1 or special.chdtrc(left, squares) > np.clip(5 / left, *_DOUBT):
         return problem
     spread = float(np.sqrt((squares / left - 1) * rows.nobs / total))
@@ -71,30 +75,48 @@ def with_dispersion(problem: Problem) -> Problem:
     return _centred(replace(problem, family=wider))
 
 
+def with_own_bends(problem: Problem) -> Problem:
+    """The problem of some resampled rows, with the linear part's bends tuned on those alone."""
+    part = problem.family.linear
+    return _centred(problem) if part and part.bends else problem
+
+
 def _centred(problem: Problem) -> Problem:
-    """Fit one state, and move the family there. A ridge is tuned by MacKay's fixed point."""
+    """Fit one state, and move the family there. MacKay's fixed point tunes a ridge and bends."""
     stage = Stages(problem, 1, 1.0).searched[0]
     size, family, glm = stage.problem.rows.nobs, problem.family, problem.glm
     assert isinstance(family, NumericFamily) and family.linear
-    linear = family.linear
+    linear, columns = family.linear, problem.columns
+    if columns.is_bend.any():
+        bends = tuple((columns.is_bend / _FIRST_BEND_SD**2).tolist())
+        family = replace(family, linear=(linear := replace(linear, bends=bends, spared=0.0)))
     for _ in range(_RIDGE_ROUNDS):
         own = replace(stage, problem=replace(stage.problem, family=family))
-        objective, precision = own.problem.objective(1), problem.columns.precision(1.0)
+        objective, precision = own.problem.objective(1), columns.precision(1.0)
         mixture, coef = objective.mixture, np.zeros((1, len(precision)))
         start = mixture.pack(coef, family.start(1), glm)
         theta = own.converged(objective, start[None], precision[None], 1e-8).theta[0]
-        spent: float = mixture.linear.size
+        edf = np.ones(len(precision))
+        if linear.absorbed or linear.bends:
+            edf[linear.first :] = own.curvature(objective, theta, precision).linear_edf
+        moved = family.recentred(mixture.phi(theta)[0], size, edf.sum())
+        glm, before = mixture.slopes(theta) * family.unit / moved.unit, linear
         if linear.absorbed:
-            spent = own.curvature(objective, theta, precision).linear_edf
-        moved = family.recentred(mixture.phi(theta)[0], size, spent + linear.first)
-        glm = mixture.slopes(theta) * family.unit / moved.unit
-        if not linear.absorbed:
-            return replace(problem, family=moved, glm=glm)
-        before, linear = linear, _tuned(linear, glm, spent, size)
-        family = replace(moved, linear=linear)
-        if abs(np.log(linear.precision / before.precision)) < 0.1:
+            linear = _tuned(linear, glm, edf.sum() - linear.first, size)
+        if linear.bends:
+            information = size * (moved.mean if moved.link == "log" else 1)
+            linear = _bent(linear, columns, glm, edf, information)
+        family, change = replace(moved, linear=linear), np.log(linear.precision / before.precision)
+        if abs(change) < 0.1 and abs(linear.spared - before.spared) < 0.02:
             break
     return replace(problem, family=family, glm=glm)
+
+
+def _bent(linear: Linear, columns: Columns, glm: Array, edf: Array, information: float) -> Linear:
+    """With the precision that each smooth's slopes, and their degrees of freedom, call for."""
+    wanted = (columns.term_sums(edf) + _STRAIGHTENING) / (columns.term_sums(glm**2) + 1e-30)
+    bends = np.minimum(wanted, _STIFFEST * information)[columns.term] * columns.is_bend
+    return replace(linear, bends=tuple(bends.tolist()), spared=float((1 - edf) @ columns.is_bend))
 
 
 def _tuned(linear: Linear, slopes: Array, spent: float, size: float) -> Linear:

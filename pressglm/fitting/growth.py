@@ -134,7 +134,7 @@ class Growth(Solver):
             there = self.curvature(objective, found.theta[0], precision)
             evidence = there.log_evidence(found.value[0])
             if curvature is None or evidence > least:
-                theta, curvature, level = found.theta[0], there, evidence
+                theta, value, curvature, level = found.theta[0], found.value[0], there, evidence
             else:
                 # The likelihood is far from Gaussian, as where a term separates the classes.
                 move = hierarchy.log_scales(precision) - hierarchy.log_scales(curvature.precision)
@@ -151,9 +151,9 @@ class Growth(Solver):
                 # The rounds ran out, and what the last scales promise was never put to the test.
                 level -= scales.rise
         assert curvature is not None
-        if objective.mixture.n_states > 1 and (part := objective.mixture.family.linear):
+        if objective.mixture.n_states > 1:
             # With few rows for each slope, the slopes alone can line the rows up with a state.
-            level -= (part.absorbed or objective.mixture.linear.size) ** 2 / (2 * rows.nobs)
+            level -= objective.mixture.linear_df**2 / (2 * rows.nobs)
         path: dict[str, list[float]] = {
             "J": [objective.mixture.n_states] * len(curve),
             "prior_scale": [*curve],
@@ -162,6 +162,10 @@ class Growth(Solver):
         }
         edf = None if self.dense else curvature.edf
         search = Search(path=path, evidence=level + float(curve[scale]), edf=edf)
+        if objective.mixture.family.classes:
+            penalty = objective.mixture.spread(curvature.precision)
+            loss = value - objective.priors(theta[None], penalty[None], 0)[0][0]
+            search = replace(search, aic=2 * (loss + curvature.edf))
         theta = objective.full(theta)
         return Fit(objective.full_mixture, theta, precision, scale, np.nan, False, search)
 

@@ -33,6 +33,7 @@ class Options:
     entropy_penalty: float = 0.0
     df_penalty: float = 0.0
     linear: bool | None = None
+    average: int = 1
 
     def __post_init__(self) -> None:
         if not is_word(self.J, "auto"):
@@ -68,6 +69,7 @@ class Options:
             if not is_word(self.state_probs, "free"):
                 raise PressError(f"state_probs is for classes, not for family={self.family!r}.")
         self._check_network()
+        self._check_average()
         if not isinstance(self.linear, bool | np.bool_ | None):
             raise PressError(f"linear must be True or False, not {self.linear!r}.")
         if self.linear and not self.has_linear_part:
@@ -95,6 +97,18 @@ class Options:
                 "A neural state map takes no 'cv', 'kernel' or cov_type. Drop that option."
             )
 
+    def _check_average(self) -> None:
+        check_whole("average", self.average, 1)
+        limits.check(self.average, limits.AVERAGED_FITS, "average", "Eight fits gain the most.")
+        if self.average == 1:
+            return
+        if self.elastic or self.hidden or not is_word(self.state_probs, "free"):
+            raise PressError("average takes no l1, l2, state_probs or hidden. Drop that option.")
+        if self.cov_type != "hessian":
+            raise PressError("An average of fits has no standard errors. Drop cov_type.")
+        if not is_word(self.J, "auto"):
+            limits.check(self.J * self.average, limits.STATES, "J times average", "Lower either.")
+
     def running(self, seed: int, n_jobs: int | None, progress: bool | str | None) -> Options:
         """The options of a resampling method, which default to the fit's."""
         n_jobs = self.n_jobs if n_jobs is None else n_jobs
@@ -110,6 +124,11 @@ class Options:
     def has_linear_part(self) -> bool:
         plain = self.hidden is None and (self.unpenalized or not self.elastic)
         return self.numeric is not None and plain and (self.linear is None or bool(self.linear))
+
+    @property
+    def has_coefficients(self) -> bool:
+        """Whether there is a B. A network has none, and nor has an average of fits."""
+        return self.hidden is None and self.average == 1
 
     @property
     def elastic(self) -> bool:

@@ -16,8 +16,7 @@ from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 from pressglm.model.rows import MOST_WHITENED_COLUMNS, Source
 
-INTERCEPT_SD = 3.0
-
+_INTERCEPT_SD = 6.0
 _COSTLY_INFORMATION = 1e8  # Rows times parameters squared.
 _CLEAR_EVIDENCE = 5.0
 _WILD_COLUMN, _WILD_VALUE = 10.0, 30.0
@@ -28,11 +27,23 @@ class Columns:
     """What the prior knows about the p design columns.
 
     `group` numbers the terms, whose columns share a scale; the intercept has -1. A scale applies
-    to a coefficient divided by its `unit`, which is 1 unless `standardize=False`.
+    to a coefficient divided by its `unit`, which is 1 unless `standardize=False`. The groups in
+    `bends` are the curved parts of smooth terms, whose lines are groups of their own.
     """
 
     group: Array
     unit: Array
+    bends: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, term: Array, unit: Array, is_bend: Array) -> Columns:
+        """From each column's `term`, which is -1 for the intercept."""
+        group = term + is_bend * (term.max() + 1)
+        return cls(group, unit, tuple(np.unique(group[is_bend]).tolist()))
+
+    @cached_property
+    def is_bend(self) -> Array:
+        return np.isin(self.group, self.bends)
 
     @cached_property
     def is_intercept(self) -> Array:
@@ -51,12 +62,18 @@ class Columns:
     def term_sizes(self) -> Array:
         return self.term_sums(np.ones(len(self.group)))
 
+    @cached_property
+    def kinds(self) -> Array:
+        """Which terms are slopes and, if there are any, which are bends: (1 or 2, terms)."""
+        bent = self.term_sums(self.is_bend) > 0
+        return np.array([~bent, bent][: 1 + bent.any()], float)
+
     def term_sums(self, per_column: Array) -> Array:
         return np.bincount(self.term, per_column * self.is_slope)
 
     def precision(self, scale: Array | float) -> Array:
         """The prior precision of each column (..., p), from one scale or one for each column."""
-        return np.where(self.is_intercept, INTERCEPT_SD, scale * self.unit) ** -2.0
+        return np.where(self.is_intercept, _INTERCEPT_SD, scale * self.unit) ** -2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +110,7 @@ class Problem:
     def on(self, columns: Array) -> Problem:
         """The problem with some of its columns, in their order."""
         rows, own = self.rows.in_memory("The elastic net"), self.columns
-        kept = Columns(own.group[columns], own.unit[columns])
+        kept = replace(own, group=own.group[columns], unit=own.unit[columns])
         return replace(self, rows=replace(rows, x=rows.x.columns(columns)), columns=kept)
 
     def reweighted(self, weight: Array) -> Problem:
@@ -152,6 +169,7 @@ class Search:
     most_states: int | None = None  # The largest J tried, if J was chosen.
     richer: Fit | None = None  # A rough fit with one more state, if the data can't rule it out.
     edf: float | None = None  # An approximation, from a fit too large for its Hessian.
+    aic: float = np.inf  # Of a rough fit of classes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,7 +251,8 @@ class Fit:
         mixture = self.mixture
         if not isinstance(mixture.family, NumericFamily):
             return self
-        family, phi = mixture.family.for_new_rows(self.phi, nobs, mixture.linear.size + 1)
+        spent, sharing = mixture.linear_df + 1, mixture.n_states / mixture.n_fits
+        family, phi = mixture.family.for_new_rows(self.phi, nobs, spent, sharing)
         theta = np.concatenate([self.theta[: mixture.states.start], phi.ravel()])
         return replace(self, mixture=replace(mixture, family=family), theta=theta)
 

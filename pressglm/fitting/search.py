@@ -15,7 +15,14 @@ from pressglm.arrays import matched
 from pressglm.fitting.growth import Growth
 from pressglm.fitting.newton import newton
 from pressglm.fitting.problem import Fit, Problem
-from pressglm.fitting.states import MOST_EXTRA_STATES, choose_states, retuned, simplest, with_rival
+from pressglm.fitting.states import (
+    MOST_EXTRA_STATES,
+    choose_states,
+    preferred,
+    retuned,
+    simplest,
+    with_rival,
+)
 from pressglm.model.categorical import PSEUDO_ROWS, Categorical
 from pressglm.model.objective import Objective
 from pressglm.model.rows import Rows, Sums
@@ -37,8 +44,8 @@ def fit_states(problem: Problem, n_states: int, scale: float | None) -> Fit:
     return fit if scale is None else replace(fit, search=replace(fit.search, path={}))
 
 
-def fit_chosen_states(problem: Problem, scale: float | None) -> Fit:
-    """The same, with the number of states that the evidence favours."""
+def fit_chosen_states(problem: Problem, scale: float | None, extra: int = 0) -> Fit:
+    """The same, with the number of states that the evidence favours, and `extra` more."""
     fewest = problem.family.fewest_states
     if not problem.columns.is_slope.any():
         return choose_states(partial(fit_states, problem, scale=scale), range(fewest, fewest + 1))
@@ -53,6 +60,11 @@ def fit_chosen_states(problem: Problem, scale: float | None) -> Fit:
         candidates = range(fit.mixture.n_states, stages.most_states + 1)
         grown = partial(stages.grown, stage=stage)
         fit = choose_states(grown, candidates, stage.resolution, stages.keeps_the_mean)
+    if extra:
+        richer = stages.grown(
+            min(fit.mixture.n_states + extra, stages.most_states), stages.searched[-1]
+        )
+        fit = richer if stages.keeps_the_mean(richer) else fit
     return stages.finished(fit)
 
 
@@ -121,7 +133,7 @@ class Stages:
     def plainest(self, n_states: int) -> Fit:
         """The same, but with spare states idle, if the evidence prefers that to chasing noise."""
         fit, stage = self.grown(n_states), self.searched[0]
-        fewer = simplest([self.fits[j] for j in sorted(self.fits)], stage.resolution)
+        fewer = preferred([self.fits[j] for j in sorted(self.fits)], stage.resolution)
         if fewer is fit:
             return fit
         idle = stage.padded(fewer, n_states)

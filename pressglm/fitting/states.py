@@ -1,4 +1,4 @@
-"""Choosing J: the fewest states whose marginal likelihood is near the best."""
+"""Choosing J: the fewest whose evidence is near the best, and more if they predict better."""
 
 from __future__ import annotations
 
@@ -11,12 +11,30 @@ MOST_EXTRA_STATES = 8
 
 _PATIENCE = 2
 _RULED_OUT = 3.0
+_CLEAR_AIC = 4.0
 
 
 def simplest(fits: Sequence[Fit], margin: float) -> Fit:
     """The first of some fits whose log evidence is within `margin` of the best."""
     best = max(fit.search.evidence or 0.0 for fit in fits)
     return next(fit for fit in fits if (fit.search.evidence or 0.0) > best - margin)
+
+
+def preferred(fits: Sequence[Fit], margin: float) -> Fit:
+    """The `simplest` of fits with ever more states, or a later one with a clearly lower AIC.
+
+    Data that need more than the fewest states seldom come from a few states at all, and the
+    evidence then asks for fewer than predict best. It still has to leave the later fit open.
+    """
+    fit, best = simplest(fits, margin), max(each.search.evidence or 0.0 for each in fits)
+    if margin > 1 or fit is fits[0]:
+        return fit
+    for later in fits[fits.index(fit) + 1 :]:
+        is_open = (later.search.evidence or 0.0) > best - _RULED_OUT
+        if not (is_open and later.search.aic < fit.search.aic - _CLEAR_AIC):
+            break
+        fit = later
+    return fit
 
 
 def choose_states(
@@ -36,7 +54,7 @@ def choose_states(
         chosen = fits.index(simplest(fits, margin))
         if len(fits) - 1 - chosen >= (_PATIENCE if margin == 1 else 1):
             break
-    chosen = fits.index(simplest([fits[0], *filter(allows, fits[1:])], margin))
+    chosen = fits.index(preferred([fits[0], *filter(allows, fits[1:])], margin))
     path: dict[str, list[float]] = {}
     for i, fit in enumerate(fits):
         for name, column in fit.search.path.items():

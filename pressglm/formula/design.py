@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ from pressglm.formula.columns import Column, Table, take
 from pressglm.formula.factors import Factor, total_offset
 from pressglm.formula.recoding import coefficient_map
 from pressglm.formula.spread import Spread, restrained
-from pressglm.formula.terms import Product, UserCoding
+from pressglm.formula.terms import Part, Product, UserCoding
 from pressglm.matrix import Matrix, Shifted
 from pressglm.parallel import map_threads
 
@@ -53,6 +53,24 @@ class Design:
     @cached_property
     def is_intercept(self) -> Array:
         return self.per_column([not product.parts for product in self.products])
+
+    @cached_property
+    def smooth_terms(self) -> list[str]:
+        """The terms that hold an `s()`."""
+        smooth = {i for i, factor in enumerate(self.factors) if factor.expression.is_smooth}
+        own = (p.term for p in self.products if any(part.factor in smooth for part in p.parts))
+        return [self.terms[term] for term in dict.fromkeys(own)]
+
+    @cached_property
+    def is_bend(self) -> Array:
+        """The fitted columns that are a smooth's bend, or a product with one."""
+
+        def straight(part: Part) -> Array:
+            if part.basis is None:
+                return ~self.factors[part.factor].bends
+            return np.ones(part.basis.shape[1])
+
+        return self._multiplied(straight) == 0 if self.smooth_terms else self.kept < 0
 
     @cached_property
     def variables(self) -> list[str]:
@@ -100,6 +118,11 @@ class Design:
         ends = np.searchsorted(self.user_term, np.arange(1, len(self.terms)))
         return dict(zip(self.terms, np.split(np.arange(len(self.user_term)), ends), strict=True))
 
+    @cached_property
+    def listed_columns(self) -> dict[str, Array]:
+        """The same, as tables and pictures show them. A smooth's basis would tell nobody much."""
+        return self.user_columns | dict.fromkeys(self.smooth_terms, np.empty(0, int))
+
     @property
     def left_out(self) -> list[str]:
         """Terms that are constant or repeat earlier ones."""
@@ -145,16 +168,24 @@ class Design:
 
     def user_units(self) -> Array:
         """How many of the user's units a fitted column's unit holds, for `standardize=False`."""
-        units = []
-        for product in self.products:
-            unit = np.ones(1)
-            for part in product.parts:
-                own = part.scale if part.basis is None else np.ones(part.basis.shape[1])
-                if part.basis is not None and len(part.basis) == 2:
-                    own = np.full(1, np.sqrt(0.5))  # The user's column is a 0/1 dummy.
-                unit = np.outer(np.asarray(own), unit).ravel()
-            units.append(unit)
-        return np.concatenate(units)[self.kept]
+
+        def units(part: Part) -> Array:
+            if part.basis is None:
+                return np.asarray(part.scale)
+            # Of two levels, the user's column is a 0/1 dummy.
+            return (
+                np.full(1, np.sqrt(0.5)) if len(part.basis) == 2 else np.ones(part.basis.shape[1])
+            )
+
+        return self._multiplied(units)
+
+    def _multiplied(self, of_part: Callable[[Part], Array]) -> Array:
+        """For each fitted column, the product of what its parts' columns are given."""
+        each = (
+            reduce(lambda own, part: np.outer(of_part(part), own).ravel(), p.parts, np.ones(1))
+            for p in self.products
+        )
+        return np.concatenate(list(each))[self.kept]
 
 
 def _columns_of(factors: Sequence[Factor]) -> list[str]:

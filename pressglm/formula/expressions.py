@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any
 
@@ -35,6 +35,12 @@ class Expression:
     def bare(self) -> str | None:
         """The column's name, if the expression is nothing more."""
         return self.columns.get(self.code)
+
+    @cached_property
+    def is_smooth(self) -> bool:
+        """Whether this is `s()`, whose first column is a line and whose others are bends."""
+        call = ast.parse(self.code, mode="eval").body if self.code.startswith("s(") else None
+        return isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
 
     def missing(self, data: Mapping[str, Column]) -> Any:
         """A mask of the rows whose value is missing, or False for none."""

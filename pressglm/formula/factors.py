@@ -37,6 +37,11 @@ class Factor:
     def name(self) -> str:
         return self.expression.name
 
+    @property
+    def bends(self) -> Array:
+        """Which of a numeric factor's columns are the bends of a smooth."""
+        return (np.arange(self.width) > 0) & self.expression.is_smooth
+
     def values(self, data: Mapping[str, Column]) -> Array:
         """For complete rows: codes (n,) if categorical, else numbers (n, width)."""
         value = self.expression.evaluate(data)

@@ -15,18 +15,22 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, product
 
+import numpy as np
+import pandas as pd
 import patsy
 
 from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.formula.columns import Table, unknown_column
 from pressglm.formula.rsyntax import SIGNS, as_typed
+from pressglm.formula.smooths import FEWEST_VALUES
 
 _TOKEN = re.compile(
     r"""(?P<space>\s+)
       | Q\(\s*(?P<quote>['"])(?P<quoted>.*?)(?P=quote)\s*\)
       | (?P<string>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")
       | `(?P<ticked>[^`]*)`
+      | (?P<smooths>s\(\s*\.\s*(?P<options>,[^()]*)?\))
       | (?P<package>(?:base|stats|splines|rms)::)
       | (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w))
       | (?P<name>\.?[\w\u0300-\u036f\u0900-\u0dff]+(?:\.[\w\u0300-\u036f\u0900-\u0dff]*)*)
@@ -38,6 +42,7 @@ PLACEHOLDER = re.compile(r"\b_(\d+)_\b")
 _R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor", "is.na": "is_na"}
 _R_WORDS |= {"as.numeric": "as_numeric", "as.integer": "as_integer"}
 _R_SIGNS = {"!": " not "} | {sign: f" % {name} % " for sign, name in SIGNS.items()}
+_SMOOTH = re.compile(r"s\((_\d+_)(,.*)?\)")
 _GROUP = 40
 
 
@@ -77,6 +82,10 @@ def written(column: str) -> str:
     return column if column.replace(".", "_").isidentifier() else f"`{column}`"
 
 
+def has_smooth_dot(formula: object) -> bool:
+    return any(match["smooths"] for match in _TOKEN.finditer(str(formula)))
+
+
 def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Parsed:
     """Split `response ~ terms`. `.` is every column but the response's and `not_in_dot`."""
     if not isinstance(formula, str):
@@ -85,26 +94,15 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
             "The order is press(formula, data)."
         )
     limits.check(len(formula), limits.FORMULA_CHARACTERS, "The formula's length", "Use 'y ~ .'.")
-    scanner = _Scanner(formula, table, not_in_dot)
-    text = scanner.run()
-    try:
-        description = patsy.ModelDesc.from_formula(text)
-    except patsy.PatsyError as error:
-        raise scanner.complaint(error.message.splitlines()[0]) from None
-    except RecursionError:
-        raise scanner.complaint("it is nested too deeply") from None
-    except Exception as error:  # patsy lets the errors of Python's tokenizer through.
-        raise scanner.complaint(str(error) or "it is not valid") from None
-    if not description.lhs_termlist or any(len(t.factors) != 1 for t in description.lhs_termlist):
-        raise scanner.complaint("one response must stand left of the ~")
-    response = tuple(term.factors[0].code for term in description.lhs_termlist)
-    terms = tuple(
-        term
-        for bundled in description.rhs_termlist
-        for term in product(*(scanner.bundles.get(f.code, [f.code]) for f in bundled.factors))
-    )
+    scanner = _Scanner(formula, table, not_in_dot, bends=True)
+    response, terms = scanner.read()
+    if scanner.has_smooth_dot:
+        # So that "s(.) - x" leaves x out, a term must also outlast the formula with a plain dot.
+        plain = set(map(frozenset, _Scanner(formula, table, not_in_dot).read()[1]))
+        terms = [t for t in terms if frozenset(t) in plain or frozenset(map(_line, t)) in plain]
+    terms = _one_curve_each(terms)
     offsets = tuple(term[0] for term in terms if len(term) == 1 and _is_offset(term[0]))
-    terms = tuple(term for term in terms if not (len(term) == 1 and term[0] in offsets))
+    terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
     if any(_is_offset(code) for term in terms for code in term):
         raise scanner.complaint("an offset() has no coefficient, so it can't be in an interaction")
     # A dot stands for the columns that are not the response, the weights or an offset.
@@ -115,10 +113,22 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
         return parse(formula, table, {*not_in_dot, *hidden})
     if not terms:
         raise scanner.complaint("it has no term; for an intercept alone, write 'y ~ 1'")
-    parsed = Parsed(_without_cbind(response), terms, tuple(scanner.columns), offsets)
+    parsed = Parsed(_without_cbind(response), tuple(terms), tuple(scanner.columns), offsets)
     if both := [code for code in parsed.response if code in parsed.factors]:
         raise PressError(f"{parsed.name(both[0])} stands on both sides of the ~. Remove the term.")
     return parsed
+
+
+def _line(code: str) -> str:
+    """The column, if `code` is a smooth of one."""
+    return match[1] if (match := _SMOOTH.fullmatch(code)) else code
+
+
+def _one_curve_each(terms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """s(x) holds x, and s(x, k=20) takes the place of both, as in "y ~ . + s(x)"."""
+    alone = sorted((term[0] for term in terms if len(term) == 1), key=len)
+    fullest = {_line(code): code for code in alone}
+    return [term for term in terms if len(term) != 1 or fullest[_line(term[0])] == term[0]]
 
 
 def _is_offset(code: str) -> bool:
@@ -182,8 +192,13 @@ def _bracketed(summands: list[str]) -> str:
 
 
 class _Scanner:
-    def __init__(self, formula: str, table: Table, not_in_dot: Collection[str]) -> None:
+    """Without `bends`, it reads `s(.)` as a plain dot."""
+
+    def __init__(
+        self, formula: str, table: Table, not_in_dot: Collection[str], bends: bool = False
+    ) -> None:
         self.formula, self.table, self.not_in_dot = formula, table, set(not_in_dot)
+        self.bends, self.has_smooth_dot = bends, has_smooth_dot(formula)
         self.columns: dict[str, str] = {}
         self.bundles: dict[str, list[str]] = {}
         self.groups = [_Group()]
@@ -196,7 +211,27 @@ class _Scanner:
         why = PLACEHOLDER.sub(lambda m: dict(enumerate(self.columns)).get(int(m[1]), m[0]), why)
         return PressError(f"Cannot read the formula {shown!r}: {why}.")
 
-    def run(self) -> str:
+    def read(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+        """The response's codes, and the terms."""
+        text = self._run()
+        try:
+            description = patsy.ModelDesc.from_formula(text)
+        except patsy.PatsyError as error:
+            raise self.complaint(error.message.splitlines()[0]) from None
+        except RecursionError:
+            raise self.complaint("it is nested too deeply") from None
+        except Exception as error:  # patsy lets the errors of Python's tokenizer through.
+            raise self.complaint(str(error) or "it is not valid") from None
+        left = description.lhs_termlist
+        if not left or any(len(term.factors) != 1 for term in left):
+            raise self.complaint("one response must stand left of the ~")
+        return tuple(term.factors[0].code for term in left), [
+            term
+            for bundled in description.rhs_termlist
+            for term in product(*(self.bundles.get(f.code, [f.code]) for f in bundled.factors))
+        ]
+
+    def _run(self) -> str:
         for match in _TOKEN.finditer(self.formula):
             if match["space"] or match["package"]:
                 self.groups[-1].current += " "
@@ -226,6 +261,8 @@ class _Scanner:
         if quoted is not None:
             return self._placeholder(quoted.strip())
         token = match[0]
+        if match["smooths"] and self.open:
+            raise self.complaint("s(.) stands for whole terms, so it can't be inside a function")
         if match["other"] and token in "#`'\"\\\0":
             raise self.complaint(f"it has a stray {token}")
         if token == ":" and (self.open[-1:] != "(" or "lambda" in self.formula):
@@ -286,6 +323,10 @@ class _Scanner:
             names = self._dot()
             group.current += _bracketed(self._bundled(names) or ["1"])
             group.operand = len(names)
+        elif match["smooths"]:
+            codes = [self._smoothed(name, match["options"] or "") for name in self._dot()]
+            group.current += _bracketed(codes or ["1"])
+            group.operand = len(codes)
         elif token in ("|", "%", "%in%", "%%", "%/%", "!"):
             raise self.complaint(
                 f"{token} has no meaning between terms. For grouped rows pass cluster=; for "
@@ -320,11 +361,16 @@ class _Scanner:
         limits.check(size, limits.TERMS, "The number of terms", "Cross fewer variables.")
         return group.text(), size
 
+    def _smoothed(self, name: str, options: str) -> str:
+        code, column = self._placeholder(name), self.table.column(name) if self.bends else None
+        is_varied = isinstance(column, np.ndarray) and pd.Series(column).nunique() >= FEWEST_VALUES
+        return f"s({code}{options})" if is_varied else code
+
     def _bundled(self, names: list[str]) -> list[str]:
         """Placeholders for a dot. Where it is not crossed, one stands for each run of columns that
         the formula does not name, which spares patsy thousands of tokens.
         """
-        crossed = bool(re.search(r"[*^/:]", self.formula))
+        crossed = self.has_smooth_dot or bool(re.search(r"[*^/:]", self.formula))
         found = []
         for named, run in groupby(names, lambda name: crossed or name in self.formula):
             codes = [self._placeholder(name) for name in run]

@@ -1,4 +1,4 @@
-"""A plain numeric array as a fitted design, scaled as the formula `y ~ .` would scale it."""
+"""A plain numeric array as a fitted design, as the formula `y ~ .` or `y ~ s(.)` would make it."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from pressglm import limits
 from pressglm.arrays import Array
 from pressglm.formula.aliasing import aliased, profile_of
+from pressglm.formula.smooths import FEWEST_VALUES, learn_smooth, smooth
 from pressglm.formula.spread import restrained, spread_of, typical_rows
 from pressglm.matrix import Matrix, Shifted
 
@@ -36,10 +38,41 @@ class Scaling:
         return Shifted(own.astype(float, copy=False), self.scale, self.shift)
 
     def to_user(self, coef: Array) -> tuple[Array, Array]:
-        """Intercepts (J,) and slopes (J, features) from B'."""
-        slopes = np.zeros((len(coef), self.n_features))
+        """Intercepts (J,) and slopes (J, features) from B', whose bends are left out."""
+        coef, slopes = coef[:, : len(self.scale)], np.zeros((len(coef), self.n_features))
         slopes[:, self.kept] = (coef * self.scale)[:, 1:]
         return -coef @ self.shift, slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Bends:
+    """What `learn_smooth` found for some features, by their numbers."""
+
+    learned: dict[int, dict[str, Any]]
+
+    @classmethod
+    def of(cls, values: Any, weight: Array, features: Array) -> Bends:
+        """For those of the `features` that have enough values."""
+        each = ((i, _feature(values, i)) for i in features.tolist())
+        varied = ((i, x) for i, x in each if len(np.unique(x)) >= FEWEST_VALUES)
+        return cls({i: learn_smooth(weight, x) for i, x in varied})
+
+    @property
+    def features(self) -> Array:
+        """The feature of each bend."""
+        counts = [own["heights"].shape[1] for own in self.learned.values()]
+        return np.repeat(np.array(list(self.learned), int), counts)
+
+    def beside(self, x: Matrix, values: Any) -> Matrix:
+        """The design `x` of these values, with their bends after it."""
+        what, size = "The number of cells in the smooths' bases", len(x) * len(self.features)
+        limits.check(size, limits.DENSE_CELLS, what, "Use fewer rows or columns.")
+        each = [smooth(_feature(values, i), **own)[:, 1:] for i, own in self.learned.items()]
+        return x.beside(np.hstack(each)) if each else x
+
+
+def _feature(values: Any, i: int) -> Array:
+    return values[:, [i]].toarray()[:, 0] if sparse.issparse(values) else values[:, i]
 
 
 def scaled_array(values: Any, weight: Array, n_jobs: int | None) -> tuple[Matrix, Scaling]:

@@ -58,9 +58,9 @@ def _part(i: int, factor: Factor, spread: Spread | None, centred: bool, one_hot:
     if spread is None:
         n = len(factor.levels or ())
         return Part(i, level_basis(n, n > one_hot and centred))
-    if centred:
-        return Part(i, center=spread.center, scale=spread.scale)
-    return Part(i, center=np.zeros_like(spread.center), scale=spread.size)
+    center, scale = (spread.center, spread.scale) if centred else (0.0, spread.size)
+    # Bends come centred, and their sizes are their prior's.
+    return Part(i, None, np.where(factor.bends, 0.0, center), np.where(factor.bends, 1.0, scale))
 
 
 def owners_of(user: UserCoding, factors: Sequence[Factor]) -> dict[Key, int]:

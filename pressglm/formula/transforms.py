@@ -18,6 +18,7 @@ import patsy
 from numpy.typing import ArrayLike
 
 from pressglm.arrays import Array
+from pressglm.formula.smooths import learn_smooth, smooth
 from pressglm.formula.splines import (
     bs,
     checked_count,
@@ -136,6 +137,7 @@ TRANSFORMS: dict[str, tuple[Callable[..., dict[str, Any]], Callable[..., Any]]] 
     "bs": (learn_bs, bs),
     "ns": (learn_ns, ns),
     "rcs": (learn_rcs, rcs),
+    "s": (learn_smooth, smooth),
     "cut": (_learn_cut, cut),
     "cr": (partial(learn_cubic, patsy.cr), patsy.cr),
     "cc": (partial(learn_cubic, patsy.cc), patsy.cc),

@@ -72,7 +72,7 @@ class Analysis:
 
     @cached_property
     def plan(self) -> Plan:
-        if self.options.hidden:
+        if not self.options.has_coefficients:
             return Plan(large=False, solves=False, splits=False, quick=False)
         fit, problem, n = self.fit, self.problem, self.fit.mixture.n_params
         m, rows, sampling = self._selected[0].fit.mixture.n_params, problem.rows, problem.sampling
@@ -108,7 +108,9 @@ class Analysis:
     @property
     def unshrunk(self) -> Unshrunk | None:
         """The one that serves every variable, if there is one that a file can hold."""
-        if self.options.hidden or self.plan.large or self.plan.splits or self.default.plan.large:
+        if not self.options.has_coefficients:
+            return None
+        if self.plan.large or self.plan.splits or self.default.plan.large:
             return None
         correction = self.correction
         return (
@@ -173,8 +175,10 @@ class Analysis:
 
     @cached_property
     def importances(self) -> Array:
-        measure = importance.by_permutation if self.options.hidden else importance.by_coefficients
-        if self.problem.family.linear:
+        measure = importance.by_coefficients
+        if not self.options.has_coefficients:
+            measure = importance.by_permutation
+        elif self.problem.family.linear:
             measure = importance.by_both_parts
         return measure(self.fit, self._gauge, self.terms)
 
@@ -198,8 +202,8 @@ class Analysis:
     @one_blas_thread()
     def covariance(self) -> Covariance:
         fit = self.fit
-        if self.options.hidden:
-            return Covariance(np.nan, failure="the state map is a network.")
+        if not self.options.has_coefficients:
+            return Covariance(np.nan, failure="the model has no coefficients.")
         if self.plan.large:
             why = f"the Hessian of {fit.mixture.n_params:,} parameters is too large to form."
             free = np.maximum(np.count_nonzero(fit.coef, axis=0) - 1, 0).sum() + fit.phi.size
@@ -246,7 +250,11 @@ class Analysis:
         """The test of all terms together, where there can be one."""
         if self._is_tested_at_once:
             return self._quick_tests[-1]
-        if self.plan.large or self.plan.splits or self.options.hidden or not self.terms:
+        if (
+            self.plan.large
+            or self.plan.splits
+            or not (self.options.has_coefficients and self.terms)
+        ):
             return None
         return self.tests([np.concatenate(self.terms)])[0]
 

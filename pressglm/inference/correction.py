@@ -42,14 +42,13 @@ class Correction:
     @cached_property
     def is_crowded(self) -> bool:
         """Whether the rows are too few for a weak prior on every column."""
-        size, p = self.problem.sampling.size, self.problem.rows.n_columns
+        size, p = self.problem.sampling.size, np.count_nonzero(~self.problem.columns.is_bend)
         if not self.fit.is_penalized:
             return False
         if not isinstance(family := self.problem.family, Categorical):
-            return family.linear.absorbed > 0 if family.linear else size < 2 * p
-        return bool(
-            size < _ROWS_PER_COLUMN * p or size * (1 - family.shares.max()) < self._n_linear
-        )
+            return family.linear.absorbed > 0 if family.linear else bool(size < 2 * p)
+        rarer = size * (1 - family.shares.max())
+        return bool(size < _ROWS_PER_COLUMN * p or rarer < (len(family.classes) - 1) * p)
 
     @cached_property
     def common(self) -> Unshrunk:
@@ -65,6 +64,7 @@ class Correction:
 
     def grouped(self, own: Array, varying: Array, member: Array, count: int) -> Unshrunk:
         """The same, where the intercept and the `varying` columns differ between `count` groups."""
+        varying = self._lines(varying)
         problem, fit, groups = self.problem, self.fit, Groups(varying, count)
         extra, mixture = count * (1 + len(varying)), self.fit.mixture
         size = self.n_params + extra * (self.n_params - mixture.states.size) // mixture.n_columns
@@ -102,12 +102,16 @@ class Correction:
         They are the intercept, the columns `own`, and the regression of those on all the others.
         What is left of the variable then has nothing in common with the columns that stay shrunk.
         """
+        own = self._lines(own)
         plain = np.eye(len(self._decorrelating))[
             :, np.r_[np.flatnonzero(self.problem.columns.is_intercept), own]
         ]
         others = self._decorrelating[:, own].copy()
         others[own] = 0
         return orth(np.hstack([plain, others / (np.linalg.norm(others, axis=0) + 1e-300)]), 1e-6)
+
+    def _lines(self, columns: Array) -> Array:
+        return columns[~self.problem.columns.is_bend[columns]]
 
     @cached_property
     def _decorrelating(self) -> Array:

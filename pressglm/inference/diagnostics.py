@@ -106,9 +106,9 @@ def about_prior(spec: Specification, fit: Fit, covariance: Array) -> list[str]:
     half = (to_user @ blocks).reshape(-1, c, c, p)
     posterior = np.einsum("uabp,up->uab", half, to_user.toarray())
     pinned = (np.linalg.eigvalsh(posterior)[:, 0] > _PRIOR_SHARE * prior) & (prior > 0)
-    if not pinned.any():
+    listed = np.concatenate(list(design.listed_columns.values()))
+    if not (names := _some([design.column_names[k] for k in listed[pinned[listed]]])):
         return []
-    names = _some([design.column_names[k] for k in np.flatnonzero(pinned)])
     return [f"Only the prior pins down {names}: the data add under 5% to what it says."]
 
 

@@ -31,6 +31,7 @@ from pressglm.model.rows import Rows
 Meat: TypeAlias = Callable[[Array], Array]
 
 _METRIC_SCALE = 0.5  # Weak directions, where noise shapes the states, count for less.
+_METRIC_BEND_SD = 0.1
 _BACKUP_SHARE = 0.01
 _MOST_DEVIANCE_DF = 10
 SETTLED = 1e-12  # No refit would change what a reader concludes, so a costly one is skipped.
@@ -57,10 +58,12 @@ def score_tests(
     common = fit.precision
     if fit.scale is not None:
         common = nulls.problem.columns.precision(_METRIC_SCALE * fit.scale)
+    metric = mixture.spread(common) + mixture.linear_penalty
+    metric[mixture.bend_penalty > 0] = _METRIC_BEND_SD**-2
     # Spare states and a sandwich's residuals both fit some noise, which understates the variance.
     overfit = covariance.edf / objective.rows.nobs if fit.precision.any() and not restored else 0.0
     if meat is None:
-        overfit = max(overfit - mixture.linear.size / objective.rows.nobs, 0)
+        overfit = max(overfit - mixture.linear_df / objective.rows.nobs, 0)
         overfit *= max(0, 1 - mixture.family.fewest_states / mixture.n_states)
     free_states = mixture.family.n_params > 0 and mixture.n_states > 1
     deflation = np.sqrt(max(1 - overfit, 0.0))
@@ -80,7 +83,7 @@ def score_tests(
             if score is not None:
                 score = replace(score, u=deflation * score.u)
                 robust = at_fit() if score.is_near else meat and meat(score.theta)
-                prior = (mixture.spread(common) + mixture.linear_penalty)[places[i]]
+                prior = metric[places[i]]
                 table[i] = _test(score, prior, mixture, partial(influence.few, i), robust)
                 if not free_states:
                     backups[i] = np.nan
@@ -116,7 +119,8 @@ def _small_sample(
     # The deviance of many small counts is far from a chi-square.
     counts = nulls.fit.is_penalized and count <= _MOST_DEVIANCE_DF
     if mixture.is_glm and (mixture.family.has_scale or counts):
-        statistic = max(2 * score.gain, 0) * min(df / size, 1)
+        # Under the tuned penalty of a smooth, the deviance has no known law.
+        statistic = (plain if part.bends else max(2 * score.gain, 0)) * min(df / size, 1)
         return statistic, count, joint_tail(statistic, count, df)
     if df < np.inf:
         pvalue = max(special.betaincc(count / 2, df / 2, min(plain / size, 1)), pvalue)

@@ -95,13 +95,15 @@ def by_permutation(fit: Fit, rows: Source, terms: Sequence[Array]) -> Array:
     """
     size = max(_FEWEST_ROWS // 2, _MOST_WORK // (max(1, len(terms)) * fit.mixture.n_params))
     some, rng = rows.subsample(min(size, _MOST_SHUFFLED)), np.random.default_rng(0)
-    x, means, share = some.x.dense().copy(), fit.means, some.weight / some.nobs
-    half = 0.5 if means.shape[1] > 1 else 1.0
+    x, share = some.x.dense().copy(), some.weight / some.nobs
+    half = 0.5 if fit.mixture.family.classes else 1.0
     repeats = int(np.clip(min(size, _MOST_SHUFFLED) // len(x), 1, 5))
 
     def evaluate() -> tuple[Array, Array]:
-        w, _, log_p = fit.mixture.posterior(fit.theta[None], replace(some, x=Matrix(x)))
-        return log_p[0], means.T @ w[0]
+        mixture, block = fit.mixture, replace(some, x=Matrix(x))
+        w, _, log_p = mixture.posterior(fit.theta[None], block)
+        means = mixture.family.means(fit.phi, mixture.shifted(fit.theta, block).offset)[0]
+        return log_p[0], mixed(means, w[0])
 
     found, (log_p, predicted) = np.zeros((2, len(terms))), evaluate()
     for i, columns in enumerate(terms):

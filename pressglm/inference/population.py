@@ -18,6 +18,7 @@ from pressglm.formula.spread import spread_of
 from pressglm.model.rows import Rows
 
 _NUDGE = 1e-5
+_HEAP = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +155,16 @@ def comparisons(rows: Population, name: str, step: float | str | None = None) ->
     positive = known.min() >= 0 and known.any()
     least = float(np.clip(known[known > 0].min(), 1e-6 * sd, sd)) if positive else sd
     slope = Comparison(name, sd=sd, least=least)
-    return [slope] if _is_smooth(slope, rows) else _between_quantiles(rows, name)
+    if _is_smooth(slope, rows) and not _is_heaped(rows, name, known, weight):
+        return [slope]
+    return _between_quantiles(rows, name)
+
+
+def _is_heaped(rows: Population, name: str, values: Array, weight: Array) -> bool:
+    """Whether many rows share one value under an `s()`. The data show no slope at that point."""
+    if not any(rows.design.factors[i].expression.is_smooth for i in rows.design.factors_of[name]):
+        return False
+    return bool(np.bincount(np.unique(values, return_inverse=True)[1], weight).max() > _HEAP)
 
 
 def grid(rows: Population, name: str) -> tuple[Sequence[Any], bool]:

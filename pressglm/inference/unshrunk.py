@@ -181,7 +181,9 @@ class _Prior:
         k = len(problem.family.classes)
         # A difference of two classes' logits is sqrt(2) times a contrast.
         weak, p = (2 if k else 1) / LINEAR_SD**2, fit.mixture.n_columns
-        free = np.eye(p) if linear is None else linear @ linear.T
+        # Bends get no linear terms: free of their penalty, they would be mostly noise.
+        lines = ~np.isin(np.arange(p), np.flatnonzero(problem.columns.is_bend))
+        free = np.diag(lines * 1.0) if linear is None else linear @ linear.T
         each = weak * free + HELD * (np.eye(p) - free)
         share = LOOSER**-2 if linear is None else 1.0
         own = share * objective.prior_information(fit.theta[None], fit.penalty[None])[0]
@@ -194,6 +196,7 @@ class _Prior:
             own[at, at] = (weak * free + part.precision * (np.eye(p) - free))[
                 part.first :, part.first :
             ]
+            diagonal(own)[:] += share * fit.mixture.bend_penalty
             pull[at] = own[at, at] @ fit.theta[at]
             return cls(pull, own)
         precision = block_diag(own, *[each] * max(k - 1, 1))

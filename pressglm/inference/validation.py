@@ -11,6 +11,7 @@ import numpy as np
 from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.fitting.estimate import estimate
+from pressglm.fitting.glm import with_own_bends
 from pressglm.fitting.options import Options
 from pressglm.fitting.problem import Fit, Problem
 from pressglm.fitting.sampling import Sampling
@@ -162,9 +163,10 @@ class Contest:
         found, once = [], self._distinct(weight)
         for problem, options in self.entries:
             tunes = not (options.elastic or options.hidden or problem.kernel)
-            fit = estimate(problem.reweighted(once if tunes else weight), options)
-            if tunes and (once != weight).any():
-                fit = finish(problem.reweighted(weight).merged(), fit)
+            seen = with_own_bends(problem.reweighted(once if tunes else weight))
+            fit = estimate(seen, options)
+            if tunes and options.has_coefficients and (once != weight).any():
+                fit = finish(replace(seen, rows=problem.reweighted(weight).rows).merged(), fit)
             found.append(predictions(fit, weight.sum(), problem.rows.in_memory("validate()")))
         return np.array(found)
 

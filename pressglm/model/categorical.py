@@ -12,7 +12,7 @@ from pressglm.arrays import Array, contrasts, matched, softmax
 from pressglm.model.family import Family
 from pressglm.model.rows import Rows, Source
 
-PSEUDO_ROWS = 1.0
+PSEUDO_ROWS = 0.5
 
 _LEAN, _SHARP = 0.5, 0.99
 

@@ -24,12 +24,15 @@ class Linear:
     """The linear part that the states share. Its slopes start at the column `first`.
 
     They have a Gaussian prior with this `precision`. That is all but zero, unless the rows are too
-    few for a GLM; the slopes have then `absorbed` the variance of so many rows.
+    few for a GLM; the slopes have then `absorbed` the variance of so many rows. With smooth
+    terms, `bends` adds a precision for each column, and so has `spared` some degrees of freedom.
     """
 
     first: int
     precision: float
     absorbed: float = 0.0
+    bends: tuple[float, ...] = ()
+    spared: float = 0.0
 
 
 class Family(ABC):

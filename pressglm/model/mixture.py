@@ -91,6 +91,11 @@ class Mixture:
         return self.states.at.stop
 
     @property
+    def n_fits(self) -> int:
+        """How many fits the model is the mean of."""
+        return 1
+
+    @property
     def has_slopes(self) -> bool:
         """Whether the columns bear on the response at all."""
         return self.states.start > 0
@@ -154,7 +159,21 @@ class Mixture:
         """The prior precision of the linear part, laid out like theta."""
         penalty = np.zeros(self.n_params)
         penalty[self.linear.at] = self.family.linear.precision if self.family.linear else 0
+        return penalty + self.bend_penalty
+
+    @cached_property
+    def bend_penalty(self) -> Array:
+        """The share of that which holds the bends of smooth terms."""
+        penalty, part = np.zeros(self.n_params), self.family.linear
+        bends = part.bends[part.first :] if part else ()
+        penalty[self.linear.start : self.linear.start + len(bends)] = bends
         return penalty
+
+    @property
+    def linear_df(self) -> float:
+        """The degrees of freedom that a linear part takes."""
+        part = self.family.linear
+        return part.absorbed or self.n_columns - part.first - part.spared if part else 0.0
 
     def shifted(self, theta: Array, block: Rows) -> Rows:
         """The rows as the states see them, with the linear part in their offset.

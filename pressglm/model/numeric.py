@@ -226,15 +226,19 @@ class NumericFamily(Family):
         """The family about one state (d,), whose mean took `spent` of `size` degrees of freedom."""
         return replace(self, mean=self.origin + float(self.expected(list(phi))))
 
-    def for_new_rows(self, phi: Array, size: float, spent: float) -> tuple[NumericFamily, Array]:
-        """The law and states of new rows, which lie further from a fitted mean than its own do."""
+    def for_new_rows(
+        self, phi: Array, size: float, spent: float, sharing: float
+    ) -> tuple[NumericFamily, Array]:
+        """The law and states of new rows, which lie further from a fitted mean than its own do.
+
+        So many states are `sharing` the degrees of freedom that are left.
+        """
         estimated = self.has_scale and self.has_prior and self.linear and not self.linear.absorbed
         if not estimated or size >= _AMPLE_ROWS * spent:
             return self, phi
         left = max(size - spent, 1)
-        return self.uncertain(left / len(phi)), phi + np.eye(2)[1] * np.log(
-            (size + spent) / left
-        ) / 2
+        wider = np.eye(2)[1] * np.log((size + spent) / left) / 2
+        return self.uncertain(left / sharing), phi + wider
 
     def uncertain(self, df: float) -> NumericFamily:
         """The family whose spreads are known only to `df` degrees of freedom."""

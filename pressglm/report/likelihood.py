@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pressglm.arrays import Array
@@ -29,8 +31,7 @@ def facts(
     search, found, family = fit.search, Facts(), fit.mixture.family
     if search.most_states is not None:
         tried = f"{fit.mixture.family.fewest_states} to {search.most_states}"
-        judge = "data support" if family.linear else "marginal likelihood supports"
-        why = f"the fewest that the {judge}, of {tried}"
+        why = f"the fewest that the data call for, of {tried}"
         if search.most_states == fit.mixture.family.fewest_states:
             why = "the fewest that the outcome needs; more were not tried"
         found.append(("States", f"J = {fit.mixture.n_states} was chosen, as {why}"))
@@ -79,6 +80,16 @@ def training(spec: Specification, fit: Fit, llnull: float) -> Facts:
         ("Network", f"hidden layers of {', '.join(map(str, options.hidden))} ReLU units"),
         ("Penalty", ", ".join(["weight decay", *given])),
         ("Training", f"{path['step'][-1]:,} steps; {end}; {loss}"),
+        ("Fit", f"log-likelihood {-fit.loss:,.2f} (null {llnull:,.2f})"),
+    ]
+
+
+def averaging(fit: Fit, counts: Sequence[int], llnull: float) -> Facts:
+    """The fits of an average, which have these `counts` of states."""
+    each = " to ".join(map(str, sorted({min(counts), max(counts)})))
+    return [
+        ("Average", f"{len(counts)} fits to reweighted rows, with J = {each}"),
+        ("Converged", "yes" if fit.converged else "NOT ALL"),
         ("Fit", f"log-likelihood {-fit.loss:,.2f} (null {llnull:,.2f})"),
     ]
 
@@ -148,7 +159,9 @@ def _penalty(spec: Specification, fit: Fit) -> str:
     if (part := fit.mixture.family.linear) and part.absorbed:
         on += ", and a ridge on the linear part, as the rows are too few for a GLM"
     if part and not fit.mixture.membership.size:
-        return "a ridge, as the rows are too few for a GLM" if part.absorbed else "none to speak of"
+        bends = "on the bends of each smooth, by marginal likelihood" if part.bends else ""
+        ridge = "a ridge, as the rows are too few for a GLM" if part.absorbed else ""
+        return "; ".join(filter(None, (ridge, bends))) or "none to speak of"
     if not fit.mixture.membership.size:
         return "none: one state has no coefficients"
     if elastic is not None:

@@ -190,20 +190,36 @@ class PressResults(LinearResults):
         return BootstrapResults(refitting.bootstrap(self._model, draws, run))
 
 
-class NeuralResults(Results):
-    """The results of `press(..., hidden=...)`. Estimates come without standard errors."""
+class OpaqueResults(Results):
+    """Results without coefficients. Estimates come without standard errors."""
+
+    converged = attribute(likelihood.converged)
+    llf, llnull = attribute(likelihood.llf), attribute(likelihood.llnull)
+    importance, glance = method(states.importance), method(likelihood.glance)
+    update, save, validate = method(update), method(save), method(validation.validate)
+
+
+class NeuralResults(OpaqueResults):
+    """The results of `press(..., hidden=...)`."""
 
     _instead = (
         "A neural state map has no coefficients to report or test. Use importance(), effects() and "
         "validate(), or fit without hidden=."
     )
 
-    converged = attribute(likelihood.converged)
-    llf, llnull = attribute(likelihood.llf), attribute(likelihood.llnull)
     path, plot_path = attribute(likelihood.path), method(figures.plot_path)
-    summary, glance = method(summaries.of_network), method(likelihood.glance)
-    importance, validate = method(states.importance), method(validation.validate)
-    update, save = method(update), method(save)
+    summary = method(summaries.of_network)
+
+
+class AverageResults(OpaqueResults):
+    """The results of `press(..., average=...)`. Its J states are those of all its fits."""
+
+    _instead = (
+        "An average of fits is for prediction, and has no coefficients to report or test. For "
+        "those, fit without average=."
+    )
+
+    summary = method(summaries.of_average)
 
 
 class BayesResults(LinearResults):
@@ -234,4 +250,6 @@ def results_of(model: Model) -> Any:
     """The results of `press` or `press_bayes` that hold this model."""
     if isinstance(model.inference, Posterior):
         return BayesResults(model)
+    if model.spec.options.average > 1:
+        return AverageResults(model)
     return NeuralResults(model) if model.spec.options.hidden else PressResults(model)

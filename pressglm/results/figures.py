@@ -195,7 +195,9 @@ def plot_coefficients(
     check_whole("top", top, 1)
     _check_terms(model)
     design = model.spec.design
-    shown = np.concatenate([design.user_columns[t] for t in ranked_terms(model)[:top]])[:top]
+    shown = np.concatenate([design.listed_columns[t] for t in ranked_terms(model)])[:top]
+    if not len(shown):
+        raise PressError("All terms are smooth, and have no one coefficient. Use plot_effects().")
     found = model.inference.estimates(coefficients.quantity(model, shown), alpha, quick=True)
     names, unit = [design.column_names[k] for k in shown], design.sd_units[shown] if scaled else 1.0
     parts, drawn, title = coefficients.parts(model), model.states, "coefficient of state membership"

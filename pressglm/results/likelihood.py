@@ -62,6 +62,5 @@ def glance(model: Fitted[Optimum]) -> pd.DataFrame:
     row |= criteria(model) | {"converged": fit.converged}
     row |= {name: getattr(elastic, name, None) for name in ("l1", "l2")}
     table = pd.DataFrame([{k: np.nan if v is None else v for k, v in row.items()}])
-    return (
-        table[["nobs", "J", "llf", "llnull", "converged"]] if model.spec.options.hidden else table
-    )
+    few = ["nobs", "J", "llf", "llnull", "converged"]
+    return table if model.spec.options.has_coefficients else table[few]

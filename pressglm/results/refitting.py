@@ -45,7 +45,8 @@ def changed_call(
 def glm_spec(model: Model, **changes: Any) -> Specification:
     """The GLM on the same terms: one state for each class, or one with a linear part."""
     spec, k = model.spec, len(model.family.classes)
-    changes |= {"hidden": None, "entropy_penalty": 0.0, "df_penalty": 0.0, "progress": False}
+    changes |= {"hidden": None, "entropy_penalty": 0.0, "df_penalty": 0.0}
+    changes |= {"average": 1, "progress": False}
     if k:
         changes |= {"J": k, "state_probs": np.eye(k)}
     else:

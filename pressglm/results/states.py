@@ -93,7 +93,7 @@ def smoother(model: Model) -> Smoother:
 
 
 def importance(model: Model) -> pd.DataFrame:
-    """The terms, ranked by eq. 24 on standardized columns, or for a network by permutation.
+    """The terms, ranked by eq. 24 on standardized columns, or without a B by permutation.
 
     With a linear part, `importance` is the root of twice the loss in mean log-likelihood when the
     term is held at its mean in both parts.

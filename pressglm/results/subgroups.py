@@ -96,9 +96,10 @@ def unshrunk_for(
     """
     design, none = model.spec.design, [0] * len(groups.labels)
     by, own = [name for name in groups.names if name != variable], design.columns_of(variable)
-    if model.spec.options.hidden and not all(name in design.variables for name in by):
-        raise PressError("A neural map tells subgroups apart only if by= names its predictors.")
-    if model.spec.options.hidden or not len(own):
+    is_opaque = not model.spec.options.has_coefficients
+    if is_opaque and not all(name in design.variables for name in by):
+        raise PressError("This model tells subgroups apart only if by= names its predictors.")
+    if is_opaque or not len(own):
         return Unshrunk(model.fit), none if len(own) else [-1] * len(none)
     if not by:
         return _common(model, own, cohort), none

@@ -15,6 +15,7 @@ from pressglm.inference.analysis import Analysis
 from pressglm.inference.optimum import Optimum
 from pressglm.inference.resampling import Bootstrap
 from pressglm.inference.uncertainty import Estimates
+from pressglm.model.average import Average
 from pressglm.report import likelihood as report
 from pressglm.report import numbers, sections
 from pressglm.report import posterior as posterior_report
@@ -35,7 +36,7 @@ from pressglm.results.fitted import Fitted, Model
 
 Cells = Callable[[Estimates, Array], dict[str, list[str]]]
 
-_MOST_COEFFICIENTS, _TOP_TERMS, _TOP_NEURAL_TERMS = 400, 20, 30
+_MOST_COEFFICIENTS, _TOP_TERMS, _TOP_SHUFFLED_TERMS = 400, 20, 30
 
 
 def of_optimum(
@@ -110,13 +111,27 @@ def of_network(model: Fitted[Optimum], alpha: float = 0.05) -> Summary:
     """The training, the states, and the leading terms."""
     facts = report.training(model.spec, model.fit, likelihood.llnull(model))
     tables, notes = _overview(model, facts, alpha)
-    if len(ranked := states.importance(model)[:_TOP_NEURAL_TERMS]):
-        note = "Importance is the rise in log-loss on the fitted rows when a term is shuffled."
-        tables.append(
-            sections.terms_table([*ranked.index], sections.importance_cells(ranked), note)
-        )
+    tables += _shuffled_terms(model)
     notes.append("A neural state map has no coefficients, standard errors or tests.")
     return Summary(sections.title(len(model.states), "Neural PRESS"), tuple(tables), tuple(notes))
+
+
+def of_average(model: Fitted[Optimum]) -> Summary:
+    """The fits that were averaged, and the leading terms."""
+    spec, mixture = model.spec, model.fit.mixture
+    assert isinstance(mixture, Average)
+    facts = report.averaging(model.fit, mixture.counts, likelihood.llnull(model))
+    head = Table("", (), (*sections.sample_facts(spec, model.family), *facts), 2)
+    note = "An average has no coefficients, standard errors or tests. Judge it by validate()."
+    notes = *diagnostics.about_design(spec), note
+    return Summary("An average of PRESS fits", (head, *_shuffled_terms(model)), notes)
+
+
+def _shuffled_terms(model: Model) -> list[Table]:
+    if not len(ranked := states.importance(model)[:_TOP_SHUFFLED_TERMS]):
+        return []
+    note = "Importance is the rise in log-loss on the fitted rows when a term is shuffled."
+    return [sections.terms_table([*ranked.index], sections.importance_cells(ranked), note)]
 
 
 def of_posterior(
@@ -195,10 +210,11 @@ def _layout(model: Model, terms: str | Sequence[str] | None) -> tuple[list[str],
             if name not in design.terms:
                 raise PressError(f"{name!r} is not a term. {suggest(name, design.terms)}")
         return [term for term in ranked if term in named], named
-    if len(design.column_names) * n_states <= _MOST_COEFFICIENTS:
+    sizes = {term: len(own) for term, own in design.listed_columns.items()}
+    if max(sum(sizes.values()), len(sizes)) * n_states <= _MOST_COEFFICIENTS:
         return ranked, None
     top = ranked[:_TOP_TERMS]
-    widths = np.cumsum([len(design.user_columns[term]) for term in top])
+    widths = np.cumsum([sizes[term] for term in top])
     return top, top[: np.searchsorted(widths * n_states, _MOST_COEFFICIENTS // 3, "right")]
 
 
@@ -213,13 +229,17 @@ def _coefficient_tables(
     if terms == []:
         return []
     design, width = model.spec.design, len(model.spec.design.column_names)
-    shown = np.concatenate([design.user_columns[term] for term in terms]) if terms else None
-    columns = np.arange(width) if shown is None else shown
+    columns = np.concatenate([design.listed_columns[term] for term in terms or design.terms])
+    if not len(columns):
+        return []
+    shown = None if len(columns) == width and not terms else columns
     found = model.inference.estimates(coefficients.quantity(model, shown), alpha, quick)
     places = (width * np.arange(len(model.states))[:, None] + columns).ravel()
     own, shared = (found.part(cut) for cut in (slice(len(places)), slice(len(places), None)))
     filled = cells(own, places) if cells else sections.estimate_cells(own, alpha)
     note = f"These are {len(columns):,} of the {width:,} columns in params." if terms else ""
+    if design.smooth_terms:
+        note = f"{note} Smooth terms are not listed; plot_effects() draws them.".strip()
     names, tables = [design.column_names[k] for k in columns], []
     if model.family.linear:
         tables.append(sections.linear_table(names, shared, len(model.states), alpha, note))

@@ -129,7 +129,8 @@ def anova(
         check_choice("other", other, ("glm", "logistic") if model.family.classes else ("glm",))
         with warnings.catch_warnings(action="ignore", category=PressWarning):
             second = fit_rows(glm_spec(model), model.sample.rows, model.sample)
-    if second is None or not isinstance(second.inference, Optimum) or second.spec.options.hidden:
+    is_plain = second is not None and second.spec.options.has_coefficients
+    if second is None or not (is_plain and isinstance(second.inference, Optimum)):
         raise PressError(f"anova() takes a press() fit or 'glm', not {type(other).__name__}.")
     nested.check_same_rows(model.sample, second.sample)
     # Poisson states are nested in negative binomial ones.

@@ -26,14 +26,15 @@ def _from_format_1(old: Plain) -> Plain:
         )
         law = {"name": family["kind"], "has_prior": not plain, "linear": None}
         law |= {"mean": census["mean"], "sd": census["sd"]}
-    options["linear"], design["offsets"] = False, []
+    options["linear"], options["average"], design["offsets"] = False, 1, []
 
     def fit(saved: Plain) -> Plain:
         search, states = _without(saved["search"], "richer"), saved["states"]
         search["path"] = [{"name": name, "values": values} for name, values in search["path"]]
         membership, phi = np.split(saved["theta"], [len(saved["theta"]) - states * free])
         blocks = {"membership": membership, "states": phi.reshape(states, free), "search": search}
-        return _without(saved, "theta", "hidden") | blocks | {"family": law, "linear": np.empty(0)}
+        added: Plain = {"family": law, "linear": np.empty(0), "counts": []}
+        return _without(saved, "theta", "hidden") | blocks | added
 
     for factor in design["factors"]:
         factor["expression"] = {name: factor.pop(name) for name in ("name", "code", "columns")}

@@ -21,6 +21,7 @@ from pressglm.inference.covariance import Covariance
 from pressglm.inference.effects import Line
 from pressglm.inference.findings import Findings, Plan, Richer
 from pressglm.inference.unshrunk import Unshrunk
+from pressglm.model.average import Average
 from pressglm.model.distributions import BY_NAME
 from pressglm.model.family import Linear
 from pressglm.model.mixture import Mixture
@@ -46,7 +47,9 @@ Kept: TypeAlias = Findings | Posterior
 _FAMILY = Record(
     lambda name, linear, **fields: BY_NAME[name](**fields, linear=linear),
     name=str, mean=float, sd=float, has_prior=bool,
-    linear=Maybe(Record(Linear, first=int, precision=float, absorbed=float)),
+    linear=Maybe(
+        Record(Linear, first=int, precision=float, absorbed=float, bends=[float], spared=float)
+    ),
 )  # fmt: skip
 
 
@@ -64,6 +67,7 @@ def _fit(states: str) -> Record:
         {
             "membership": lambda fit: fit.theta[fit.mixture.membership.at],
             "states": lambda f: f.phi,
+            "counts": lambda fit: fit.mixture.counts if isinstance(fit.mixture, Average) else (),
             "linear": lambda fit: fit.theta[fit.mixture.linear.at],
             "family": lambda fit: (
                 fit.mixture.family if isinstance(fit.mixture.family, NumericFamily) else None
@@ -73,6 +77,7 @@ def _fit(states: str) -> Record:
         linear=Numbers(f"linear part of {states}"),
         membership=Numbers(f"membership of {states}"),
         states=Numbers(states, "state parameters"),
+        counts=[int],
         precision=Numbers("columns"),
         scale=Maybe(float),
         loss=OR_NAN,
@@ -101,7 +106,7 @@ _OPTIONS = Record(
     },
     J=SCALAR, prior_scale=SCALAR, l1=SCALAR, l2=SCALAR, state_probs=str, standardize=bool,
     cov_type=str, seed=int, family=Maybe(str), hidden=Maybe([int]), entropy_penalty=float,
-    df_penalty=float, linear=Maybe(bool),
+    df_penalty=float, linear=Maybe(bool), average=int,
 )  # fmt: skip
 _CENSUS = Record(
     lambda missing, **rest: Census(missing={m["name"]: m["rows"] for m in missing}, **rest),
@@ -260,7 +265,13 @@ def _unshrunk(spec: Specification, fit: Any, params: Any, **fields: Any) -> Unsh
 
 
 def _built(
-    spec: Specification, family: Any, membership: Any, linear: Any, states: Any, **fields: Any
+    spec: Specification,
+    family: Any,
+    membership: Any,
+    linear: Any,
+    states: Any,
+    counts: Any,
+    **fields: Any,
 ) -> Fit:
     expect(bool(family) == bool(spec.options.family), "The family and its states")
     expect(
@@ -273,6 +284,12 @@ def _built(
         spec.options.hidden,
     )
     mixture = Network(*shape, hidden) if hidden else Mixture(*shape)
+    if spec.options.average > 1:
+        is_whole = len(counts) == spec.options.average and sum(counts) == len(states)
+        expect(is_whole and all(counts), "The averaged fits")
+        mixture = Average(*shape, counts)
+    part = mixture.family.linear
+    expect(not part or len(part.bends) in (0, mixture.n_columns), "The bends")
     sizes = mixture.membership.size, mixture.linear.size, mixture.states.shape
     expect((len(membership), len(linear), states.shape) == sizes, "The parameters")
     return Fit(mixture, np.concatenate([membership, linear, states.ravel()]), **fields)
