@@ -80,7 +80,8 @@ CELLS = [
     Cell("neither", 3000, "auto", smooth=True),
     Cell("logistic", 470, smooth=True),
     Cell("logistic", 470, "auto", K=3, smooth=True),
-    *(Cell("logistic", 470, "auto", twist=t, smooth=True) for t in ("skewed", "clustered", "rare")),
+    *(Cell("logistic", 470, "auto", twist=t, smooth=True) for t in ("clustered", "rare")),
+    *(Cell("logistic", 470, "auto", 2, t, True, skewed=True) for t in ("", *NUMERIC_STATES)),
     *(
         Cell(truth, 470, "auto", twist=family, smooth=True)
         for family in NUMERIC_STATES
@@ -257,7 +258,7 @@ def report(results):
 
 
 def label(cell):
-    return ", ".join(filter(None, ["s(x)" * cell.smooth, cell.twist]))
+    return ", ".join(filter(None, ["s(x)" * cell.smooth, "skewed" * cell.skewed, cell.twist]))
 
 
 def entries(runs, names):

@@ -35,8 +35,8 @@ class Cell:
 
     `twist` is "", "factor" (15 levels), "dummy" (5 rows), "rare" (5% events), "clustered",
     "gaussian", "poisson" (for which "logistic" means the GLM), "bayes", "bootstrap", "kernel",
-    "lasso", "wide" (the lasso, with 200 more columns), or "skewed" (the columns are log-normal, and
-    the truth holds for their logs). With `smooth`, every term is fitted as `s(x)`.
+    "lasso", or "wide" (the lasso, with 200 more columns). With `smooth`, every term is fitted as
+    `s(x)`. If `skewed`, the columns are log-normal, and the truth holds for their logs.
     """
 
     truth: str
@@ -45,6 +45,7 @@ class Cell:
     K: int = 2
     twist: str = ""
     smooth: bool = False
+    skewed: bool = False
 
     @property
     def formula(self):
@@ -61,7 +62,7 @@ class Cell:
 
     def probabilities(self, frame):
         """The true class probabilities, (n, K), or a numeric response's mean, (n, 1)."""
-        x = np.log(frame[NUMERIC[:3]]) / SKEW if self.twist == "skewed" else frame[NUMERIC[:3]]
+        x = np.log(frame[NUMERIC[:3]]) / SKEW if self.skewed else frame[NUMERIC[:3]]
         x = np.column_stack([np.ones(len(frame)), x])
         if self.twist in NUMERIC_STATES:
             linear = x[:, 1:] @ [0.3, -0.2, 0.1] * (self.truth != "null")
@@ -93,7 +94,7 @@ class Cell:
             x[:, 3:] = 0.5 * x[:, 3:] + np.sqrt(0.75) * rng.normal(size=(self.n, 5))[site, :]
             chance = np.where(rng.random(self.n) < 0.5, rng.random(self.n)[site], chance)
         x[:, 3] = 0.7 * x[:, 0] + np.sqrt(0.51) * x[:, 3]
-        frame = pd.DataFrame(np.exp(SKEW * x) if self.twist == "skewed" else x, columns=NUMERIC)
+        frame = pd.DataFrame(np.exp(SKEW * x) if self.skewed else x, columns=NUMERIC)
         frame["site"] = site
         sizes = 1 / np.arange(3, 18)
         if self.twist == "wide":

@@ -203,7 +203,8 @@ class Analysis:
     def covariance(self) -> Covariance:
         fit = self.fit
         if not self.options.has_coefficients:
-            return Covariance(np.nan, failure="the model has no coefficients.")
+            # Prediction intervals allow for what a linear part takes, with a mean and an sd.
+            return Covariance(fit.mixture.linear_df + 2, failure="the model has no coefficients.")
         if self.plan.large:
             why = f"the Hessian of {fit.mixture.n_params:,} parameters is too large to form."
             free = np.maximum(np.count_nonzero(fit.coef, axis=0) - 1, 0).sum() + fit.phi.size

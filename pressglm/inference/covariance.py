@@ -17,7 +17,7 @@ from pressglm.model.information import information as expected_information
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
 
-_WIDE_SD, _WIDE_FACTOR = 1.0, 2.0
+_WIDE_SD, _WIDE_BEND_SD, _WIDE_FACTOR = 1.0, 0.15, 2.0
 _WIDE_STATES = 0.001
 _HELD_AT_ZERO = 1e7  # Per observation.
 
@@ -55,8 +55,10 @@ def covariance_times(rows: Any, matrix: Any) -> Array:
 
 
 def widened(precision: Array, columns: Columns) -> Array:
-    """The wide prior's precision for each column: twice the sd, and at least 1."""
-    wide = np.minimum(precision / _WIDE_FACTOR**2, _WIDE_SD**-2)
+    """The wide prior's precision for each column: twice the sd, and for a slope at least 1."""
+    wide = np.minimum(
+        precision / _WIDE_FACTOR**2, np.where(columns.is_bend, _WIDE_BEND_SD, _WIDE_SD) ** -2.0
+    )
     return np.where(columns.is_intercept, precision, wide)
 
 

@@ -32,9 +32,11 @@ from pressglm.model.rows import Rows, Sums
 from pressglm.parallel import one_blas_thread
 
 LINEAR_SD = 2.5
+BEND_SD = 1.0  # Of a smooth's bends. All but free, they would add much noise and spare little bias.
 LOOSER = 3.0  # In sds. Shrunken bends would leave some confounding that runs through them.
 HELD = 1e8  # The precision that holds a parameter at zero.
 
+_STIFFEST_BEND = 0.4**-2  # The same in a linear part, where a row tells more than a class does.
 _STEPS, _CLOSE = 50, 1e-4
 _CLOSE_ON_SAMPLE = 0.01  # A tenth of an error. The last step, taken unchecked, leaves far less.
 _LEAST_DISPERSION = 1e-9
@@ -181,10 +183,10 @@ class _Prior:
         k = len(problem.family.classes)
         # A difference of two classes' logits is sqrt(2) times a contrast.
         weak, p = (2 if k else 1) / LINEAR_SD**2, fit.mixture.n_columns
-        # Bends get no linear terms: free of their penalty, they would be mostly noise.
-        lines = ~np.isin(np.arange(p), np.flatnonzero(problem.columns.is_bend))
-        free = np.diag(lines * 1.0) if linear is None else linear @ linear.T
+        free = np.eye(p) if linear is None else linear @ linear.T
         each = weak * free + HELD * (np.eye(p) - free)
+        bends = np.flatnonzero(problem.columns.is_bend)
+        each[bends, bends] += weak * (LINEAR_SD / BEND_SD) ** 2
         share = LOOSER**-2 if linear is None else 1.0
         own = share * objective.prior_information(fit.theta[None], fit.penalty[None])[0]
         # A state's sd does not move the mean, and may have no prior to hold it.
@@ -196,7 +198,7 @@ class _Prior:
             own[at, at] = (weak * free + part.precision * (np.eye(p) - free))[
                 part.first :, part.first :
             ]
-            diagonal(own)[:] += share * fit.mixture.bend_penalty
+            diagonal(own)[:] += np.minimum(share * fit.mixture.bend_penalty, _STIFFEST_BEND)
             pull[at] = own[at, at] @ fit.theta[at]
             return cls(pull, own)
         precision = block_diag(own, *[each] * max(k - 1, 1))
