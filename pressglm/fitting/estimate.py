@@ -94,7 +94,9 @@ def _check_size(problem: Problem, n_states: int) -> None:
     limits.check(size, limits.PARAMETERS, "The number of parameters", "Lower J.")
 
 
-def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
+def _fit_with(
+    problem: Problem, options: Options, n_states: int, effects: Array | None = None
+) -> Fit:
     _check_size(problem, n_states)
     sloped = n_states > 1 and bool(problem.columns.is_slope.any())
     if options.elastic and not options.unpenalized and sloped:
@@ -106,7 +108,7 @@ def _fit_with(problem: Problem, options: Options, n_states: int) -> Fit:
         )
         limits.check(size, limits.HESSIAN_PARAMETERS, what, "Use the default penalty.")
         return fit_unpenalized(problem, n_states)
-    return fit_tempered(problem, n_states, _given_scale(options))
+    return fit_tempered(problem, n_states, _given_scale(options), effects)
 
 
 def _given_scale(options: Options) -> float | None:
@@ -135,12 +137,12 @@ def _fit_choosing_states(problem: Problem, options: Options, extra: int) -> Fit:
         first = _fit_with(problem, options, fewest)
         plain = plain.on(first.kept_columns(problem.columns))
     # The worst design effect counts, or further states would be spent on the luck of clusters.
-    plain = tempered(plain, float(design_effects(plain).max()))
-    chosen = fit_chosen_states(plain, _given_scale(options), extra)
+    effects = design_effects(plain)
+    chosen = fit_chosen_states(tempered(plain, float(effects.max())), _given_scale(options), extra)
     if not (options.elastic or problem.kernel or problem.sampling.n_clusters):
         return chosen
     n_states = chosen.mixture.n_states
-    fit = first if first and n_states == fewest else _fit_with(problem, options, n_states)
+    fit = first if first and n_states == fewest else _fit_with(problem, options, n_states, effects)
     path = fit.search.path if options.cross_validated else chosen.search.path
     return replace(
         fit, search=replace(fit.search, path=path, most_states=chosen.search.most_states)

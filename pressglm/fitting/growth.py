@@ -18,7 +18,7 @@ from pressglm.model.objective import Objective
 _TUNINGS, _TUNING_WORK = 8, 4e8  # The most rounds, and the most rounds times cells times states.
 _CHEAP_TRIALS, _COSTLY_TRIALS, _TRIAL_STEPS = 4, 3, 8
 _SAME_OPTIMUM = 0.1  # In log evidence.
-_IDLE = 0.3
+_IDLE, _IDLE_SCALE = 0.3, 0.2
 _ROUGHER = 4  # A search leaves this many times the final descent's slack.
 _SPREAD = 0.05  # The sd of the logits at a start with many states.
 
@@ -88,6 +88,11 @@ class Growth(Solver):
         idle = np.tile(self.problem.family.start(1), (extra, 1))
         coef, phi = np.vstack([fit.coef, size]), np.vstack([fit.phi, idle])
         theta = objective.mixture.pack(coef, phi, fit.slopes)
+        if fit.mixture.n_states == 1 and self.scale is None:
+            # Where the GLM is enough, the evidence is flat in the scale, and noise would set it.
+            scale = _IDLE_SCALE * self._hierarchy.first_scale
+            precision = self.problem.columns.precision(scale)
+            return replace(self, scale=scale).tuned(objective, theta, precision)
         return self.tuned(objective, theta, fit.precision)
 
     def best_of(self, objective: Objective, starts: Array, precision: Array) -> Fit:

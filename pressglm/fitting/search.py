@@ -137,7 +137,8 @@ class Stages:
         if fewer is fit:
             return fit
         idle = stage.padded(fewer, n_states)
-        return fit if simplest([fit, idle], stage.resolution) is fit else with_rival(idle, fit)
+        is_sound = fewer.mixture.n_states > 1 and simplest([fit, idle], stage.resolution) is fit
+        return fit if is_sound else with_rival(idle, fit)
 
     def keeps_the_mean(self, fit: Fit) -> bool:
         """Whether the mean is no worse than that of least squares, allowing for its overfit.

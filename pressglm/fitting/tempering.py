@@ -38,12 +38,17 @@ def tempered(problem: Problem, effect: float) -> Problem:
     return problem.reweighted(problem.rows.in_memory("cluster=").weight / effect).merged()
 
 
-def fit_tempered(problem: Problem, n_states: int, scale: float | None) -> Fit:
+def fit_tempered(
+    problem: Problem, n_states: int, scale: float | None, effects: Array | None
+) -> Fit:
     """`fit_states`, with the prior tuned under the design effect that all terms share.
 
-    A loose prior would otherwise let sharp states follow the luck of single clusters.
+    A loose prior would otherwise let sharp states follow the luck of single clusters. `effects`
+    are the `design_effects`, if they are known already.
     """
-    effect = 1.0 if scale or n_states == 1 else float(design_effects(problem).min())
+    effect = 1.0
+    if not scale and n_states > 1:
+        effect = float((design_effects(problem) if effects is None else effects).min())
     fit = fit_states(tempered(problem, effect), n_states, scale)
     if effect == 1:
         return fit

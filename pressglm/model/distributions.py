@@ -16,6 +16,7 @@ from pressglm.model.links import Link, Log
 from pressglm.model.numeric import NumericFamily, State
 
 _PSEUDO_SD = 0.3  # Each Gaussian state holds one residual of this size, so that it can't collapse.
+_LOG_SD_SPREAD = 0.5
 _LEAST_LOG_SD = np.log(0.02)  # The same, in a network, which has no prior.
 _LEAST_RESIDUAL, _LEAST_UNIT = 1e-8, 1e-3  # These keep a perfect fit finite.
 _COUNT_SDS = np.linspace(-4, 4.5, 20)
@@ -61,6 +62,16 @@ class Gaussian(NumericFamily):
         square = np.exp(-2 * log_sd)
         value[..., 1] = log_sd + (square - 1) / 2 + np.log(np.pi) / 2
         gradient[..., 1], bend[..., 1] = 1 - square, 2 * square
+        if self.linear:
+            # The unit is then the residual sd, which a state keeps unless its rows say otherwise.
+            z = gap[..., 1] / _LOG_SD_SPREAD
+            value[..., 1] = (
+                z**2 + square - _PSEUDO_SD**2 + np.log(2 * np.pi * _LOG_SD_SPREAD**2)
+            ) / 2
+            gradient[..., 1], bend[..., 1] = (
+                z / _LOG_SD_SPREAD - square,
+                _LOG_SD_SPREAD**-2 + 2 * square,
+            )
         return value, gradient, bend
 
     def priors(self, phi: Array) -> Array:
