@@ -53,6 +53,7 @@ def test_the_code_in_the_released_docs_still_runs(page, tmp_path, monkeypatch, c
         pressglm.datasets,
         *classes.Results.__subclasses__(),
         *classes.LinearResults.__subclasses__(),
+        *classes.OpaqueResults.__subclasses__(),
         Prediction,
         Validation,
         Summary,

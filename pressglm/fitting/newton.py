@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from pressglm.arrays import Array, diagonal
+from pressglm.model.mixture import HELD_AT_ZERO
 from pressglm.model.objective import Objective
 
 _LEAST_DAMPING = 0.01
@@ -112,5 +113,8 @@ def damped_step(hessian: Array, gradient: Array, damping: float) -> tuple[Array,
         _, step, failed = lapack.dposv(matrix, gradient)
         if not (failed or abs(step).max() > _LONGEST_STEP):
             return step, damping
-        lowest = lapack.dsyevr(hessian, compute_v=0, range="I", il=1, iu=1)[0][0]
+        # A held parameter's precision would drown the lowest eigenvalue in rounding.
+        free = np.flatnonzero(hessian.diagonal() < HELD_AT_ZERO / 2)
+        own = hessian if len(free) in (0, len(hessian)) else hessian[free[:, None], free]
+        lowest = lapack.dsyevr(own, compute_v=0, range="I", il=1, iu=1)[0][0]
         damping = max(-2 * lowest, 3 * damping, 1e-9)

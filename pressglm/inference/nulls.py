@@ -20,7 +20,7 @@ from pressglm.model.numeric import NumericFamily
 from pressglm.model.objective import Objective
 
 NUISANCE_PRIOR = 0.01
-_SHORT_STEP = 0.3  # The length in theta over which the information hardly changes.
+_SHORT_STEP = 0.15  # The length in theta over which the information hardly changes.
 
 
 @dataclass(frozen=True, eq=False)

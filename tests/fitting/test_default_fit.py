@@ -81,7 +81,7 @@ def test_log_evidence_is_close_to_the_integral(d):
     axis = np.linspace(-3, 3, 121)
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     log_joint = -objective.penalized(grid, fit.penalty[None], 0)[0]
-    integral = logsumexp(log_joint) + 2 * np.log(0.05) - np.log(2 * np.pi * 3 * 0.7)
+    integral = logsumexp(log_joint) + 2 * np.log(0.05) - np.log(2 * np.pi * 6 * 0.7)
     assert_allclose(fit.search.evidence, integral, atol=0.03)
 
 

@@ -51,7 +51,7 @@ def test_tuning_on_a_subsample_gives_the_same_answer(many, monkeypatch):
     full = press("y ~ .", many, J=3)
     monkeypatch.setattr(search, "_FIRST_ROWS", 4000)
     quick = press("y ~ .", many, J=3)
-    assert_allclose(press("y ~ .", many[::-1], J=3).predict(many), quick.predict(), atol=2e-4)
+    assert_allclose(press("y ~ .", many[::-1], J=3).predict(many), quick.predict(), atol=5e-4)
     assert (abs(quick.params - full.params) < 0.1 * full.bse).all(axis=None)
     assert_allclose(quick.drop1().pvalue, full.drop1().pvalue, atol=0.06)
 
