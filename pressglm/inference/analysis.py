@@ -137,11 +137,12 @@ class Analysis:
         assert self.design and self.cohort
         design, some = self.design, self.cohort.thinned(MOST_AVERAGED)
         rows = Population.of(design, some, self.problem.family.link)
-        models = {
-            name: self.serving(design.columns_of(name)) for name in design.variables_in(terms)
-        }
+        own = {name: design.columns_of(name) for name in design.variables_in(terms)}
+        models = {name: self.serving(columns) for name, columns in own.items()}
         n_jobs = self.options.n_jobs if len(rows.weight) > MOST_AVERAGED / 2 else 1
-        found = map_threads(lambda name: lines(rows, name, models[name]), list(models), n_jobs)
+        found = map_threads(
+            lambda name: lines(rows, name, models[name].freeing(own[name])), list(own), n_jobs
+        )
         return tuple(line for each in found for line in each)
 
     @cached_property

@@ -107,7 +107,7 @@ class Correction:
             :, np.r_[np.flatnonzero(self.problem.columns.is_intercept), own]
         ]
         others = self._decorrelating[:, own].copy()
-        others[own] = 0
+        others[own] = others[self.problem.columns.is_bend] = 0
         return orth(np.hstack([plain, others / (np.linalg.norm(others, axis=0) + 1e-300)]), 1e-6)
 
     def _lines(self, columns: Array) -> Array:

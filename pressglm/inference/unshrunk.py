@@ -32,11 +32,11 @@ from pressglm.model.rows import Rows, Sums
 from pressglm.parallel import one_blas_thread
 
 LINEAR_SD = 2.5
-BEND_SD = 1.0  # Of a smooth's bends. All but free, they would add much noise and spare little bias.
 LOOSER = 3.0  # In sds. Shrunken bends would leave some confounding that runs through them.
 HELD = 1e8  # The precision that holds a parameter at zero.
 
-_STIFFEST_BEND = 0.4**-2  # The same in a linear part, where a row tells more than a class does.
+# The precisions of a smooth's bends. Freer ones would add much noise, and spare little bias.
+_TIED_BEND, _FREED_BEND, _LINEAR_PART_BEND = 2 / 0.01**2, 2 / 1.0**2, 0.4**-2
 _STEPS, _CLOSE = 50, 1e-4
 _CLOSE_ON_SAMPLE = 0.01  # A tenth of an error. The last step, taken unchecked, leaves far less.
 _LEAST_DISPERSION = 1e-9
@@ -78,6 +78,9 @@ class Unshrunk:
 
     Params of theta's length add no linear terms. Without any, this is the fit as it is. Intervals
     use Student's t, with `df` and `param_df` as in `Covariance`.
+
+    The linear terms of the columns in `bends` are tied near zero. `bend_bread` holds their columns
+    of the inverse information.
     """
 
     fit: Fit
@@ -86,6 +89,33 @@ class Unshrunk:
     groups: Groups | None = None
     df: float = np.inf
     param_df: Array | None = None
+    bends: tuple[int, ...] = ()
+    bend_bread: Array | None = None
+
+    def freeing(self, columns: Array) -> Unshrunk:
+        """With the bends among some columns set free, by one scoring step.
+
+        A variable's effect needs its own curve unshrunk. Freeing all curves at once would overfit,
+        and so inflate every log odds ratio.
+        """
+        places = self._bend_places
+        own = np.resize(np.isin(self.bends, columns), len(places))
+        if self.params is None or self.bend_bread is None or not own.any():
+            return self
+        at, bread, lost = places[own], self.bend_bread[:, own], _TIED_BEND - _FREED_BEND
+        gain = bread @ np.linalg.inv(np.eye(len(at)) / lost - bread[at])
+        if (covariance := self.covariance) is not None:
+            covariance = covariance - lost * bread @ bread.T
+            covariance += gain @ covariance[at]
+            covariance += covariance[:, at] @ gain.T
+        params = self.params + gain @ self.params[at]
+        return replace(self, params=params, covariance=covariance, bends=(), bend_bread=None)
+
+    @property
+    def _bend_places(self) -> Array:
+        size = np.asarray(self.params).size
+        starts = range(len(self.fit.theta), size, self.fit.mixture.n_columns)
+        return np.add.outer(starts, self.bends).ravel().astype(int)
 
     def local(self, block: Rows, group: int = 0) -> Local:
         block = self.groups.widened(block, group) if self.groups else block
@@ -186,7 +216,7 @@ class _Prior:
         free = np.eye(p) if linear is None else linear @ linear.T
         each = weak * free + HELD * (np.eye(p) - free)
         bends = np.flatnonzero(problem.columns.is_bend)
-        each[bends, bends] += weak * (LINEAR_SD / BEND_SD) ** 2
+        each[bends, bends] = _TIED_BEND
         share = LOOSER**-2 if linear is None else 1.0
         own = share * objective.prior_information(fit.theta[None], fit.penalty[None])[0]
         # A state's sd does not move the mean, and may have no prior to hold it.
@@ -198,7 +228,7 @@ class _Prior:
             own[at, at] = (weak * free + part.precision * (np.eye(p) - free))[
                 part.first :, part.first :
             ]
-            diagonal(own)[:] += np.minimum(share * fit.mixture.bend_penalty, _STIFFEST_BEND)
+            diagonal(own)[:] += np.minimum(share * fit.mixture.bend_penalty, _LINEAR_PART_BEND)
             pull[at] = own[at, at] @ fit.theta[at]
             return cls(pull, own)
         precision = block_diag(own, *[each] * max(k - 1, 1))
@@ -265,6 +295,9 @@ def unshrink(
         df = min(df, sampling.plain_df(round(edf)))
     elif (each := sampling.column_df) is not None:
         param_df = model.laid_out(each)
+    if not family.linear and problem.columns.is_bend.any():
+        model = replace(model, bends=tuple(np.flatnonzero(problem.columns.is_bend).tolist()))
+        model = replace(model, bend_bread=bread[:, model._bend_places])
     return replace(
         model, covariance=None if sampling.failure else covariance, df=df, param_df=param_df
     )

@@ -158,6 +158,8 @@ _UNSHRUNK = Record(
     covariance=Maybe(Numbers("unshrunk", "unshrunk")),
     df=OR_INF,
     param_df=Maybe(Numbers("unshrunk")),
+    bends=[int],
+    bend_bread=Maybe(Numbers("unshrunk", "bends")),
 )
 _RESPONSE = Record(
     dict,
@@ -261,6 +263,9 @@ def _unshrunk(spec: Specification, fit: Any, params: Any, **fields: Any) -> Unsh
         fields["covariance"] is None if params is None else len(params) in (n, n + linear),
         "The unshrunk params",
     )
+    size = 0 if fields["bend_bread"] is None else fields["bend_bread"].shape[1]
+    bends, p = fields["bends"], len(spec.design.kept)
+    expect(size * p == len(bends) * linear and max(bends, default=0) < p, "The unshrunk bends")
     return Unshrunk(own, params, **fields)
 
 
