@@ -1,8 +1,8 @@
 """`average=`: varied fits of one problem, and their mean.
 
 Each fit leans on a random half of the rows, and its partner on the other half, so all rows count
-alike in the end. Where J is chosen, some fits also take more states than they would choose: what
-those add in noise averages out, and what they add in detail stays.
+alike in the end. Where J is chosen, most fits also take one state more than they would choose: what
+it adds in noise averages out, and what it adds in detail stays.
 """
 
 from __future__ import annotations
@@ -21,8 +21,9 @@ from pressglm.parallel import map_tasks
 
 Estimator = Callable[[Problem, Options, int], Fit]  # The last argument counts the extra states.
 
-_LEAN = 0.5  # A fit weighs its half by 1 plus this, and the other half by 1 less this.
-_EXTRA_STATES = 1, 0, 2
+# Their mean is under 1: unequal weights add noise, which the tuning would take for signal.
+_HEAVY, _LIGHT = 1.35, 0.45
+_EXTRA_STATES = 1, 0, 1
 
 
 def fit_average(problem: Problem, options: Options, estimator: Estimator) -> Fit:
@@ -38,5 +39,5 @@ def fit_average(problem: Problem, options: Options, estimator: Estimator) -> Fit
 def _member(problem: Problem, options: Options, estimator: Estimator, number: int) -> Fit:
     pair, side = divmod(number, 2)
     halves = problem.sampling.folds(2, options.seed * limits.AVERAGED_FITS + pair)
-    weight = (1 + _LEAN) * halves[side] + (1 - _LEAN) * halves[1 - side]
+    weight = _HEAVY * halves[side] + _LIGHT * halves[1 - side]
     return estimator(problem.reweighted(weight), options, _EXTRA_STATES[number % 3])
