@@ -32,7 +32,7 @@ from pressglm.formula.columns import Coded, Table, as_levels
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.factors import finite_numbers
 from pressglm.formula.freezing import Context, freeze
-from pressglm.formula.parse import Parsed, has_smooth_dot, parse
+from pressglm.formula.parse import Parsed, has_smooth_dot
 from pressglm.formula.response import response_values
 from pressglm.formula.sample import Request, read_formula
 from pressglm.formula.scaling import fitted_products
@@ -133,7 +133,7 @@ def read_partitions(
     header = Table(data._meta)
     if has_smooth_dot(request.formula):
         header = Table(_joined(compute(_varied_rows, data.to_delayed())))
-    parsed = parse(request.formula, header, request.named_columns)
+    parsed = request.parsed(header)
     _refuse_unsupported(request, parsed)
     names = dict.fromkeys(
         [*(n for c in parsed.codes for n in parsed.uses(c).values()), *request.named_columns]

@@ -41,7 +41,8 @@ def with_linear_part(problem: Problem) -> Problem:
     if not first:
         mean = 1.0 if family.link == "log" else 0.0
         family = replace(family, mean=mean, sd=family.sd / (family.mean if mean else 1))
-    start = replace(family, has_prior=True, linear=Linear(first, precision, absorbed))
+    linear = Linear(first, precision, absorbed, is_ridge=absorbed > 0)
+    start = replace(family, has_prior=True, linear=linear)
     problem = _centred(replace(problem, family=start, glm=np.zeros(p)))
     if family.has_prior:
         return problem
@@ -89,7 +90,8 @@ def _centred(problem: Problem) -> Problem:
     linear, columns = family.linear, problem.columns
     if columns.is_bend.any():
         bends = tuple((columns.is_bend / _FIRST_BEND_SD**2).tolist())
-        family = replace(family, linear=(linear := replace(linear, bends=bends, spared=0.0)))
+        linear = replace(linear, bends=bends, absorbed=min(len(bends), size / 2))
+        family = replace(family, linear=linear)
     for _ in range(_RIDGE_ROUNDS):
         own = replace(stage, problem=replace(stage.problem, family=family))
         objective, precision = own.problem.objective(1), columns.precision(1.0)
@@ -97,28 +99,34 @@ def _centred(problem: Problem) -> Problem:
         start = mixture.pack(coef, family.start(1), glm)
         theta = own.converged(objective, start[None], precision[None], 1e-8).theta[0]
         edf = np.ones(len(precision))
-        if linear.absorbed or linear.bends:
+        if linear.absorbed:
             edf[linear.first :] = own.curvature(objective, theta, precision).linear_edf
         moved = family.recentred(mixture.phi(theta)[0], size, edf.sum())
         glm, before = mixture.slopes(theta) * family.unit / moved.unit, linear
         if linear.absorbed:
-            linear = _tuned(linear, glm, edf.sum() - linear.first, size)
+            linear = replace(linear, absorbed=max(float(edf.sum()) - linear.first, 1e-3))
+        if linear.is_ridge:
+            linear = _ridged(linear, glm, size)
         if linear.bends:
             information = size * (moved.mean if moved.link == "log" else 1)
             linear = _bent(linear, columns, glm, edf, information)
         family, change = replace(moved, linear=linear), np.log(linear.precision / before.precision)
-        if abs(change) < 0.1 and abs(linear.spared - before.spared) < 0.02:
+        if abs(change) < 0.1 and (
+            not linear.bends or abs(linear.absorbed - before.absorbed) < 0.02
+        ):
             break
     return replace(problem, family=family, glm=glm)
 
 
 def _bent(linear: Linear, columns: Columns, glm: Array, edf: Array, information: float) -> Linear:
     """With the precision that each smooth's slopes, and their degrees of freedom, call for."""
-    wanted = (columns.term_sums(edf) + _STRAIGHTENING) / (columns.term_sums(glm**2) + 1e-30)
+    # Among many smooths some would find a bend by chance, so each must show more for itself.
+    pull = _STRAIGHTENING + np.log(len(columns.bends)) / 2
+    wanted = (columns.term_sums(edf) + pull) / (columns.term_sums(glm**2) + 1e-30)
     bends = np.minimum(wanted, _STIFFEST * information)[columns.term] * columns.is_bend
-    return replace(linear, bends=tuple(bends.tolist()), spared=float((1 - edf) @ columns.is_bend))
+    return replace(linear, bends=tuple(bends.tolist()))
 
 
-def _tuned(linear: Linear, slopes: Array, spent: float, size: float) -> Linear:
-    precision = np.clip(spent / (slopes @ slopes + 1e-300), LOG_SLOPE_SD**-2, size * len(slopes))
-    return replace(linear, precision=float(precision), absorbed=max(spent, 1e-3))
+def _ridged(linear: Linear, slopes: Array, size: float) -> Linear:
+    wanted = linear.absorbed / (slopes @ slopes + 1e-300)
+    return replace(linear, precision=float(np.clip(wanted, LOG_SLOPE_SD**-2, size * len(slopes))))

@@ -147,7 +147,7 @@ class Stages:
         most of the squared error.
         """
         family = self.problem.family
-        if not family.linear or family.linear.absorbed or family.link != "identity":
+        if not family.linear or family.linear.is_ridge or family.link != "identity":
             return True
         rows, glm = self.searched[0].problem.rows, self._least_squares
 
@@ -156,7 +156,8 @@ class Stages:
             return (((block.y - each) / family.unit) ** 2 @ block.weight,)
 
         ours, theirs = rows.total(squares)[0]
-        return bool(ours * (1 - rows.n_columns / rows.nobs) <= _WORSE_MEAN * theirs)
+        spent = family.linear.first + glm.mixture.linear_df
+        return bool(ours * (1 - spent / rows.nobs) <= _WORSE_MEAN * theirs)
 
     @cached_property
     def _least_squares(self) -> Fit:

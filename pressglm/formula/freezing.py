@@ -87,6 +87,12 @@ def freeze(
     return Expression(name, code, used, freezer.own, freezer.learned), categorize
 
 
+def wrote(caller: Mapping[str, Any], name: str) -> bool:
+    """Whether the caller defined a function of this name; an import doesn't count."""
+    theirs = caller.get(name)
+    return isinstance(theirs, FunctionType) and theirs.__module__ == caller.get("__name__")
+
+
 def missing_before_freezing(
     name: str, code: str, columns: Mapping[str, str], context: Context
 ) -> Any:
@@ -243,11 +249,10 @@ class _Freezer(ast.NodeTransformer):
         return node
 
     def _function(self, name: str) -> ast.expr:
-        """Ours, unless the caller wrote a function of that name; an import doesn't count."""
+        """Ours, unless the caller `wrote` one of that name."""
         caller = self.context.caller
         theirs = caller.get(name)
-        wrote = isinstance(theirs, FunctionType) and theirs.__module__ == caller.get("__name__")
-        if (name in FUNCTIONS or name in CONTRASTS) and (name == "I" or not wrote):
+        if (name in FUNCTIONS or name in CONTRASTS) and (name == "I" or not wrote(caller, name)):
             return ast.Name(name)
         if name in CATEGORICAL:
             raise PressError(f"In {self.name}, {name}() must be the outermost call.")

@@ -42,8 +42,8 @@ PLACEHOLDER = re.compile(r"\b_(\d+)_\b")
 _R_WORDS = {"TRUE": "True", "FALSE": "False", "as.factor": "factor", "is.na": "is_na"}
 _R_WORDS |= {"as.numeric": "as_numeric", "as.integer": "as_integer"}
 _R_SIGNS = {"!": " not "} | {sign: f" % {name} % " for sign, name in SIGNS.items()}
-_SMOOTH = re.compile(r"s\((_\d+_)(,.*)?\)")
 _GROUP = 40
+_Term = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -86,21 +86,25 @@ def has_smooth_dot(formula: object) -> bool:
     return any(match["smooths"] for match in _TOKEN.finditer(str(formula)))
 
 
-def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Parsed:
-    """Split `response ~ terms`. `.` is every column but the response's and `not_in_dot`."""
+def parse(
+    formula: object, table: Table, not_in_dot: Collection[str] = (), smooths: bool = True
+) -> Parsed:
+    """Split `response ~ terms`. `.` is every column but the response's and `not_in_dot`.
+
+    Without `smooths`, s() is a function of the user's own.
+    """
     if not isinstance(formula, str):
         raise PressError(
             f"The formula must be text such as 'y ~ x', not {type(formula).__name__}. "
             "The order is press(formula, data)."
         )
     limits.check(len(formula), limits.FORMULA_CHARACTERS, "The formula's length", "Use 'y ~ .'.")
-    scanner = _Scanner(formula, table, not_in_dot, bends=True)
+    scanner = _Scanner(formula, table, not_in_dot)
     response, terms = scanner.read()
     if scanner.has_smooth_dot:
-        # So that "s(.) - x" leaves x out, a term must also outlast the formula with a plain dot.
-        plain = set(map(frozenset, _Scanner(formula, table, not_in_dot).read()[1]))
-        terms = [t for t in terms if frozenset(t) in plain or frozenset(map(_line, t)) in plain]
-    terms = _one_curve_each(terms)
+        terms = _of_smooth_dot(scanner, terms)
+    if smooths:
+        terms = _without_lines(terms)
     offsets = tuple(term[0] for term in terms if len(term) == 1 and _is_offset(term[0]))
     terms = [term for term in terms if not (len(term) == 1 and term[0] in offsets)]
     if any(_is_offset(code) for term in terms for code in term):
@@ -110,7 +114,7 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
     if hidden := {name for name, code in scanner.columns.items() if code[1:-1] in used} - {
         *not_in_dot
     }:
-        return parse(formula, table, {*not_in_dot, *hidden})
+        return parse(formula, table, {*not_in_dot, *hidden}, smooths)
     if not terms:
         raise scanner.complaint("it has no term; for an intercept alone, write 'y ~ 1'")
     parsed = Parsed(_without_cbind(response), tuple(terms), tuple(scanner.columns), offsets)
@@ -119,16 +123,43 @@ def parse(formula: object, table: Table, not_in_dot: Collection[str] = ()) -> Pa
     return parsed
 
 
+def _of_smooth_dot(scanner: _Scanner, terms: list[_Term]) -> list[_Term]:
+    """The terms of `s(., k=5)` give way to "- x" and "- s(x)" too, and to a term that names x."""
+
+    def under(form: str) -> set[frozenset[str]]:
+        other = _Scanner(scanner.formula, scanner.table, scanner.not_in_dot, form)
+        return set(map(frozenset, other.read()[1]))
+
+    def written_as(form: str, term: _Term) -> frozenset[str]:
+        made = scanner.smoothed
+        return frozenset(form.format(made[code]) if code in made else code for code in term)
+
+    named, others = under("_"), {form: under(form) for form in ("{0}", "s({0})")}
+    lines = {frozenset(map(_line, term)) for term in named}
+    return [
+        term
+        for term in terms
+        if frozenset(term) in named
+        or (
+            frozenset(map(_line, term)) not in lines
+            and all(written_as(form, term) in own for form, own in others.items())
+        )
+    ]
+
+
+def _without_lines(terms: list[_Term]) -> list[_Term]:
+    """s(x) holds x, and so takes its place, as in "y ~ . + s(x)"."""
+    held = {_line(code) for code, *more in filter(None, terms) if not more and _line(code) != code}
+    return [term for term in terms if len(term) != 1 or term[0] not in held]
+
+
 def _line(code: str) -> str:
-    """The column, if `code` is a smooth of one."""
-    return match[1] if (match := _SMOOTH.fullmatch(code)) else code
-
-
-def _one_curve_each(terms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """s(x) holds x, and s(x, k=20) takes the place of both, as in "y ~ . + s(x)"."""
-    alone = sorted((term[0] for term in terms if len(term) == 1), key=len)
-    fullest = {_line(code): code for code in alone}
-    return [term for term in terms if len(term) != 1 or fullest[_line(term[0])] == term[0]]
+    """What `code` is a smooth of, or else `code` itself."""
+    with suppress(SyntaxError):
+        call = ast.parse(code, mode="eval").body if code.startswith("s(") else None
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.args:
+            return ast.get_source_segment(code, call.args[0]) or code
+    return code
 
 
 def _is_offset(code: str) -> bool:
@@ -192,13 +223,14 @@ def _bracketed(summands: list[str]) -> str:
 
 
 class _Scanner:
-    """Without `bends`, it reads `s(.)` as a plain dot."""
+    """It writes each varied column of `s(.)` in this `form`, from its placeholder and options."""
 
     def __init__(
-        self, formula: str, table: Table, not_in_dot: Collection[str], bends: bool = False
+        self, formula: str, table: Table, not_in_dot: Collection[str], form: str = "s({0}{1})"
     ) -> None:
         self.formula, self.table, self.not_in_dot = formula, table, set(not_in_dot)
-        self.bends, self.has_smooth_dot = bends, has_smooth_dot(formula)
+        self.form, self.has_smooth_dot = form, has_smooth_dot(formula)
+        self.smoothed: dict[str, str] = {}  # The codes that were so written, and their columns'.
         self.columns: dict[str, str] = {}
         self.bundles: dict[str, list[str]] = {}
         self.groups = [_Group()]
@@ -211,7 +243,7 @@ class _Scanner:
         why = PLACEHOLDER.sub(lambda m: dict(enumerate(self.columns)).get(int(m[1]), m[0]), why)
         return PressError(f"Cannot read the formula {shown!r}: {why}.")
 
-    def read(self) -> tuple[tuple[str, ...], list[tuple[str, ...]]]:
+    def read(self) -> tuple[tuple[str, ...], list[_Term]]:
         """The response's codes, and the terms."""
         text = self._run()
         try:
@@ -362,9 +394,12 @@ class _Scanner:
         return group.text(), size
 
     def _smoothed(self, name: str, options: str) -> str:
-        code, column = self._placeholder(name), self.table.column(name) if self.bends else None
-        is_varied = isinstance(column, np.ndarray) and pd.Series(column).nunique() >= FEWEST_VALUES
-        return f"s({code}{options})" if is_varied else code
+        code, column = self._placeholder(name), self.table.column(name)
+        if not isinstance(column, np.ndarray) or pd.Series(column).nunique() < FEWEST_VALUES:
+            return code
+        smooth = patsy.EvalFactor(self.form.format(code, options)).code
+        self.smoothed[smooth] = code
+        return smooth
 
     def _bundled(self, names: list[str]) -> list[str]:
         """Placeholders for a dot. Where it is not crossed, one stands for each run of columns that

@@ -18,7 +18,7 @@ from pressglm.formula.cohort import Cohort
 from pressglm.formula.columns import Table
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.factors import Factor, learn_factor, learn_offset
-from pressglm.formula.freezing import Context
+from pressglm.formula.freezing import Context, wrote
 from pressglm.formula.parse import Parsed, parse
 from pressglm.formula.response import Response, read_classes, read_counts, read_numbers, read_shares
 from pressglm.formula.scaling import fitted_products
@@ -47,6 +47,9 @@ class Request:
     family: type[NumericFamily] | None = None
     one_hot: int = 1 << 30
     n_jobs: int | None = None
+
+    def parsed(self, table: Table) -> Parsed:
+        return parse(self.formula, table, self.named_columns, not wrote(self.caller, "s"))
 
     def mentioned(self, table: Table) -> dict[str, Any]:
         """The caller's variables that the formula names."""
@@ -105,7 +108,7 @@ class Reading:
 def read_sample(request: Request, data: object) -> Sample:
     """Drop incomplete rows, freeze the formula on the rest and build their design."""
     table = Table(data).snapshot()
-    parsed = parse(request.formula, table, request.named_columns)
+    parsed = request.parsed(table)
     found = read_formula(request, parsed, table, {})
     rows, factors, values = found.rows, found.factors, found.values
     some = typical_rows(0, len(found.y), len(found.y))

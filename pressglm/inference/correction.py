@@ -46,7 +46,7 @@ class Correction:
         if not self.fit.is_penalized:
             return False
         if not isinstance(family := self.problem.family, Categorical):
-            return family.linear.absorbed > 0 if family.linear else bool(size < 2 * p)
+            return family.linear.is_ridge if family.linear else bool(size < 2 * p)
         rarer = size * (1 - family.shares.max())
         return bool(size < _ROWS_PER_COLUMN * p or rarer < (len(family.classes) - 1) * p)
 

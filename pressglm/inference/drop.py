@@ -114,13 +114,13 @@ def _small_sample(
     plain, part = special.chdtri(count, max(pvalue, 1e-300)), mixture.family.linear
     if cluster_df is not None:
         return statistic, count, joint_tail(plain, count, cluster_df)
-    if not part or part.absorbed:
+    if not part or part.is_ridge:
         return statistic, count, pvalue
     # The deviance of many small counts is far from a chi-square.
     counts = nulls.fit.is_penalized and count <= _MOST_DEVIANCE_DF
     if mixture.is_glm and (mixture.family.has_scale or counts):
         # Under the tuned penalty of a smooth, the deviance has no known law.
-        statistic = (plain if part.bends else max(2 * score.gain, 0)) * min(df / size, 1)
+        statistic = plain if part.bends else max(2 * score.gain, 0) * min(df / size, 1)
         return statistic, count, joint_tail(statistic, count, df)
     if df < np.inf:
         pvalue = max(special.betaincc(count / 2, df / 2, min(plain / size, 1)), pvalue)

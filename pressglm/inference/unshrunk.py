@@ -224,7 +224,7 @@ class _Prior:
         pull = share * objective.priors(fit.theta[None], fit.penalty[None], 1)[1][0]
         if part := problem.family.linear:
             weak, at = min(part.precision, LOG_SLOPE_SD**-2), fit.mixture.linear.at
-            weak = weak if part.absorbed else part.precision
+            weak = weak if part.is_ridge else part.precision
             own[at, at] = (weak * free + part.precision * (np.eye(p) - free))[
                 part.first :, part.first :
             ]

@@ -24,15 +24,16 @@ class Linear:
     """The linear part that the states share. Its slopes start at the column `first`.
 
     They have a Gaussian prior with this `precision`. That is all but zero, unless the rows are too
-    few for a GLM; the slopes have then `absorbed` the variance of so many rows. With smooth
-    terms, `bends` adds a precision for each column, and so has `spared` some degrees of freedom.
+    few for a GLM, and it `is_ridge`. With smooth terms, `bends` adds a precision for each column.
+    Under either penalty, the slopes have `absorbed` the variance of so many rows, which a spread
+    gets back. It would otherwise run to zero where they can pass through every row.
     """
 
     first: int
     precision: float
     absorbed: float = 0.0
     bends: tuple[float, ...] = ()
-    spared: float = 0.0
+    is_ridge: bool = False
 
 
 class Family(ABC):

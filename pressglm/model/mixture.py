@@ -173,7 +173,7 @@ class Mixture:
     def linear_df(self) -> float:
         """The degrees of freedom that a linear part takes."""
         part = self.family.linear
-        return part.absorbed or self.n_columns - part.first - part.spared if part else 0.0
+        return (part.absorbed or self.n_columns - part.first) if part else 0.0
 
     def shifted(self, theta: Array, block: Rows) -> Rows:
         """The rows as the states see them, with the linear part in their offset.

@@ -233,11 +233,12 @@ class NumericFamily(Family):
 
         So many states are `sharing` the degrees of freedom that are left.
         """
-        estimated = self.has_scale and self.has_prior and self.linear and not self.linear.absorbed
-        if not estimated or size >= _AMPLE_ROWS * spent:
+        part = self.linear
+        estimated = self.has_scale and self.has_prior and part and not part.is_ridge
+        if not (part and estimated) or size >= _AMPLE_ROWS * spent:
             return self, phi
         left = max(size - spent, 1)
-        wider = np.eye(2)[1] * np.log((size + spent) / left) / 2
+        wider = np.eye(2)[1] * np.log((size + spent) / (left + part.absorbed)) / 2
         return self.uncertain(left / sharing), phi + wider
 
     def uncertain(self, df: float) -> NumericFamily:

@@ -98,13 +98,14 @@ def _entries(model: Any, stars: bool) -> dict[tuple[str, str], tuple[str, str]]:
         raise PressError(f"summary_col() takes fitted models, not {type(model).__name__}.")
     params, errors = pd.DataFrame(model.params), np.reshape(model.bse, (len(model.params), -1))
     pvalues = np.reshape(getattr(model, "pvalues", np.nan * errors), errors.shape)
-    found = {}
+    found, design = {}, model._model.spec.design if hasattr(model, "_model") else None
+    shown = np.concatenate([*design.listed_columns.values()]) if design else range(len(params))
     blocks = list(params.columns) if np.ndim(model.params) == 2 else ["coefficients"]
     # MNLogit numbers its equations from 0, and keeps the classes' names only here.
     if classes := list(getattr(getattr(model, "model", None), "_ynames_map", {}).values()):
         blocks = [f"{name} against {classes[0]}" for name in classes[1:]]
     for j, block in enumerate(blocks):
-        for k, name in enumerate(params.index):
+        for k, name in zip(shown, params.index[shown], strict=True):
             p, se = np.asarray(pvalues)[k, j], numbers.number(np.asarray(errors)[k, j])
             mark = next((mark for level, mark in _STARS if stars and p < level), "")
             found[str(block), str(name)] = (

@@ -156,11 +156,11 @@ def notes(spec: Specification, fit: Fit, covariance: Covariance, splits: bool) -
 def _penalty(spec: Specification, fit: Fit) -> str:
     options, elastic = spec.options, fit.elastic
     on = f"on {'scaled' if options.standardize else 'unscaled'} coefficients"
-    if (part := fit.mixture.family.linear) and part.absorbed:
+    if (part := fit.mixture.family.linear) and part.is_ridge:
         on += ", and a ridge on the linear part, as the rows are too few for a GLM"
     if part and not fit.mixture.membership.size:
         bends = "on the bends of each smooth, by marginal likelihood" if part.bends else ""
-        ridge = "a ridge, as the rows are too few for a GLM" if part.absorbed else ""
+        ridge = "a ridge, as the rows are too few for a GLM" if part.is_ridge else ""
         return "; ".join(filter(None, (ridge, bends))) or "none to speak of"
     if not fit.mixture.membership.size:
         return "none: one state has no coefficients"

@@ -172,6 +172,8 @@ class Validation:
         # Two all but equal models differ by a tiny amount with a tinier error, which means nothing.
         if abs(gain) > np.maximum(2 * se, _NEGLIGIBLE * (theirs.value if self._classes else 1)):
             finding = f"PRESS predicts {'better' if gain > 0 else 'worse'} than {self._peer}"
+        if np.isnan(se):
+            return f"{finding}."
         change = f"{numbers.number(abs(gain))} {'lower' if gain > 0 else 'higher'}"
         return (
             f"{finding}: its held-out log-loss is {change} (standard error {numbers.number(se)})."

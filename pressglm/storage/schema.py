@@ -48,7 +48,7 @@ _FAMILY = Record(
     lambda name, linear, **fields: BY_NAME[name](**fields, linear=linear),
     name=str, mean=float, sd=float, has_prior=bool,
     linear=Maybe(
-        Record(Linear, first=int, precision=float, absorbed=float, bends=[float], spared=float)
+        Record(Linear, first=int, precision=float, absorbed=float, bends=[float], is_ridge=bool)
     ),
 )  # fmt: skip
 

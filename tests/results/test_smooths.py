@@ -16,7 +16,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 from truths import Cell
 
-from pressglm import PressError, load, press
+from pressglm import PressError, load, press, summary_col
 from pressglm.fitting.glm import with_own_bends
 from pressglm.formula.smooths import learn_smooth, smooth
 from pressglm.inference import unshrunk
@@ -125,6 +125,21 @@ def test_it_follows_a_curve_and_shrinks_to_a_line(response, family):
     assert np.std(line - np.polyval(np.polyfit(grid, line, 1), grid)) < 0.04
 
 
+@pytest.mark.parametrize("n, p", [(30, 25), (50, 5), (50, 10), (100, 15), (100, 30)])
+def test_a_basis_as_large_as_the_data_neither_collapses_nor_overfits(n, p):
+    found = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(n + 500, p))).add_prefix("x")
+        frame["y"] = frame.x0 + rng.normal(size=n + 500)
+        fits = (press(f"y ~ {right}", frame[:n], 1, family="gaussian") for right in ("s(.)", "."))
+        ours, plain = (fit.get_prediction(frame[n:]).summary_frame() for fit in fits)
+        errors = [np.mean((frame.y[n:] - each["mean"]) ** 2) for each in (ours, plain)]
+        found.append([*errors, frame.y[n:].between(ours.obs_ci_lower, ours.obs_ci_upper).mean()])
+    ours, plain, covered = np.mean(found, axis=0)
+    assert ours < 1.3 * plain and covered > 0.88
+
+
 def test_it_predicts_a_threshold_better_and_a_line_no_worse():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.lognormal(size=(12_000, 4))).add_prefix("x")
@@ -144,6 +159,9 @@ def test_it_predicts_a_threshold_better_and_a_line_no_worse():
         ("s(.) - s(a) - s(z) + a", "a s(b) s(c) t g"),
         ("s(.) + s(a, k=4) - z - c", "s(a,k=4) s(b) t g"),
         ("s(., k=4) - z - c", "s(a,k=4) s(b,k=4) t g"),
+        ("s(., k=5) - s(a) - s(b,k=5) - z + a", "a s(c,k=5) t g"),
+        ("s(., k=20) + s(a, k=5) + s(b) + c - z", "s(a,k=5) s(b) c t g"),
+        ("log(b + 1) + s(log(b+1))", "s(log(b+1))"),
         (". + s(a)", "s(a) b c z t g"),
         ("(s(.) - z - c - g - t) * t", "s(a) s(b) t s(a):t s(b):t"),
         ("s(log(b)) + s(t)", "s(log(b)) s(t)"),
@@ -182,13 +200,14 @@ def test_a_function_or_column_of_yours_named_s_stays_yours(binary):
     def s(x):
         return x**2
 
-    assert list(press("y ~ s(a)", binary, 2).params.index) == ["Intercept", "s(a)"]
+    assert list(press("y ~ a + s(a)", binary, 2).params.index) == ["Intercept", "a", "s(a)"]
     assert "s" in press("y ~ s + a", binary.rename(columns={"c": "s"}), 2).params.index
 
 
 def test_it_is_one_term_and_the_summary_lists_no_basis(res):
     text, tests = words(res.summary()), res.drop1().pvalue
     assert "s(a)" in text and "s(a)[" not in text and "plot_effects() draws them" in text
+    assert "s(a)[" not in words(summary_col([res]))
     assert (tests[["s(a)", "s(b)", "s(c)"]] < 1e-4).all() and tests["s(z)"] > 0.05
     assert sorted(res.effects().variable) == list("abcggtz")
 
@@ -235,7 +254,7 @@ def test_a_fold_tunes_the_linear_parts_bends_afresh(f):
     noise = np.random.default_rng(1).normal(size=len(f))
     rows = problem.reweighted(held * 1.0).rows
     alone = with_own_bends(replace(problem, rows=replace(rows, y=noise[held])))
-    assert alone.family.linear.spared > 7 > 3 > problem.family.linear.spared
+    assert alone.family.linear.absorbed < 2 < 6 < problem.family.linear.absorbed
 
 
 def test_dask_gives_the_fit_in_memory(binary, res):
