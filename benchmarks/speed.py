@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 import patsy
 import statsmodels.formula.api as smf
-import suite
 from markdown_table import markdown
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.metrics import log_loss
@@ -120,23 +119,21 @@ def _summarized(frame, fits):
     fits[-1].summary()
 
 
-def public():
-    """The default call on each public set, with all its rows, and what the seed does to effects."""
+def smooth():
+    """`s(.)` and its average, as a formula and on arrays, under the truth with interactions."""
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    for name in (name for sets in suite.SUITES.values() for name in sets):
-        frame, response = suite.load(name, np.inf)
-        fit = partial(press, f"{response} ~ .", frame)
-        peer = partial(ExplainableBoostingClassifier().fit, frame.drop(columns=response))
-        row = race(
-            f"{name}, {len(frame):,} rows",
-            lambda fit=fit: fit().summary(),
-            "EBM",
-            seconds(partial(peer, frame[response]), 0),
-        )
-        each = [fit(seed=seed).effects() for seed in range(5)]
-        moved = np.ptp([table.estimate for table in each], axis=0) / each[0].std_error
-        yield row | {"largest move over 5 seeds, in errors": f"{moved.max():.2f}"}
+    for n in (2000, 20_000):
+        frame = boosting_study(n, True)
+        x, y = frame.drop(columns="y"), frame["y"]
+        peer = seconds(partial(ExplainableBoostingClassifier(n_jobs=-1).fit, x, y), 0)
+        arrays = pd.get_dummies(x, drop_first=True).to_numpy(float)
+        for name, work in {
+            "`s(.)` and its summary": lambda frame=frame: press("y ~ s(.)", frame).summary(),
+            "`smooth=True` on arrays": partial(PressClassifier(smooth=True).fit, arrays, y),
+            "`s(.)`, `average=8`": partial(press, "y ~ s(.)", frame, average=8),
+        }.items():
+            yield race(f"{n:,} rows, {name}", work, "EBM", peer)
 
 
 def bend():
@@ -376,7 +373,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         default,
-        public,
+        smooth,
         bend,
         scaling,
         small,

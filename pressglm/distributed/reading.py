@@ -32,10 +32,11 @@ from pressglm.formula.columns import Coded, Table, as_levels
 from pressglm.formula.design import Design, fitted_matrix, learn_design
 from pressglm.formula.factors import finite_numbers
 from pressglm.formula.freezing import Context, freeze
-from pressglm.formula.parse import Parsed, has_smooth_dot
+from pressglm.formula.parse import Parsed
 from pressglm.formula.response import response_values
 from pressglm.formula.sample import Request, read_formula
 from pressglm.formula.scaling import fitted_products
+from pressglm.formula.scanner import has_smooth_dot
 from pressglm.formula.selection import Selection, nothing_usable, usable_rows
 from pressglm.formula.smooths import FEWEST_VALUES
 from pressglm.formula.spread import Spread, spread_of, typical_rows

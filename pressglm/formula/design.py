@@ -63,14 +63,7 @@ class Design:
 
     @cached_property
     def is_bend(self) -> Array:
-        """The fitted columns that are a smooth's bend, or a product with one."""
-
-        def straight(part: Part) -> Array:
-            if part.basis is None:
-                return ~self.factors[part.factor].bends
-            return np.ones(part.basis.shape[1])
-
-        return self._multiplied(straight) == 0 if self.smooth_terms else self.kept < 0
+        return bends_in(self.products, self.factors)[self.kept]
 
     @cached_property
     def variables(self) -> list[str]:
@@ -177,15 +170,27 @@ class Design:
                 np.full(1, np.sqrt(0.5)) if len(part.basis) == 2 else np.ones(part.basis.shape[1])
             )
 
-        return self._multiplied(units)
+        return _multiplied(self.products, units)[self.kept]
 
-    def _multiplied(self, of_part: Callable[[Part], Array]) -> Array:
-        """For each fitted column, the product of what its parts' columns are given."""
-        each = (
-            reduce(lambda own, part: np.outer(of_part(part), own).ravel(), p.parts, np.ones(1))
-            for p in self.products
-        )
-        return np.concatenate(list(each))[self.kept]
+
+def bends_in(products: Sequence[Product], factors: Sequence[Factor]) -> Array:
+    """Which of the products' columns are a smooth's bend, or a product with one."""
+
+    def straight(part: Part) -> Array:
+        return ~factors[part.factor].bends if part.basis is None else np.ones(part.basis.shape[1])
+
+    if not any(factor.expression.is_smooth for factor in factors):
+        return np.zeros(sum(product.width for product in products), bool)
+    return _multiplied(products, straight) == 0
+
+
+def _multiplied(products: Sequence[Product], of_part: Callable[[Part], Array]) -> Array:
+    """For each column of the products, the product of what its parts' columns are given."""
+    each = (
+        reduce(lambda own, part: np.outer(of_part(part), own).ravel(), p.parts, np.ones(1))
+        for p in products
+    )
+    return np.concatenate(list(each))
 
 
 def _columns_of(factors: Sequence[Factor]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from pressglm.errors import PressError
-from pressglm.formula.parse import has_smooth_dot
+from pressglm.formula.scanner import has_smooth_dot
 
 _QUOTED = r"""`[^`]*`|'[^']*'|"[^"]*\""""
 _DOT = re.compile(rf"{_QUOTED}|(?<![\w.)\]])(\.)(?![\w.])")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pressglm.arrays import CHUNK_CELLS, cuts
-from pressglm.formula.design import build
+from pressglm.formula.design import bends_in, build
 from pressglm.inference import quantities
 from pressglm.inference.uncertainty import Estimates
 from pressglm.results.fitted import Model
@@ -77,7 +77,8 @@ def state_profiles(model: Model) -> pd.DataFrame:
         mass = model.predictor.weights(block) * block.weight
         totals += mass @ build(sample.user.products, [v[cut] for v in values], block.n_rows)
         sizes += mass.sum(axis=1, keepdims=True)
-    return pd.DataFrame((totals / sizes).T, list(design.column_names), model.states)
+    table = pd.DataFrame((totals / sizes).T, list(design.column_names), model.states)
+    return table.loc[~bends_in(sample.user.products, design.factors)]
 
 
 def smoother(model: Model) -> Smoother:

@@ -208,6 +208,7 @@ def test_it_is_one_term_and_the_summary_lists_no_basis(res):
     text, tests = words(res.summary()), res.drop1().pvalue
     assert "s(a)" in text and "s(a)[" not in text and "plot_effects() draws them" in text
     assert "s(a)[" not in words(summary_col([res]))
+    assert res.state_profiles().filter(like="s(a)", axis=0).index.tolist() == ["s(a)[0]"]
     assert (tests[["s(a)", "s(b)", "s(c)"]] < 1e-4).all() and tests["s(z)"] > 0.05
     assert sorted(res.effects().variable) == list("abcggtz")
 
