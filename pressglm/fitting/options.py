@@ -106,8 +106,6 @@ class Options:
             raise PressError("average takes no l1, l2, state_probs or hidden. Drop that option.")
         if self.cov_type != "hessian":
             raise PressError("An average of fits has no standard errors. Drop cov_type.")
-        if not is_word(self.J, "auto"):
-            limits.check(self.J * self.average, limits.STATES, "J times average", "Lower either.")
 
     def running(self, seed: int, n_jobs: int | None, progress: bool | str | None) -> Options:
         """The options of a resampling method, which default to the fit's."""

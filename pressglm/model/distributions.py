@@ -16,8 +16,8 @@ from pressglm.model.links import Link, Log
 from pressglm.model.numeric import NumericFamily, State
 
 _PSEUDO_SD = 0.3  # Each Gaussian state holds one residual of this size, so that it can't collapse.
-_LOG_SD_SPREAD = 0.5
 _LEAST_LOG_SD = np.log(0.02)  # The same, in a network, which has no prior.
+_LOG_SD_PRIOR = 0.5  # The prior sd of a log sd, beside a linear part.
 _LEAST_RESIDUAL, _LEAST_UNIT = 1e-8, 1e-3  # These keep a perfect fit finite.
 _COUNT_SDS = np.linspace(-4, 4.5, 20)
 _SDS = np.linspace(-4.5, 4.5, 11)
@@ -64,14 +64,9 @@ class Gaussian(NumericFamily):
         gradient[..., 1], bend[..., 1] = 1 - square, 2 * square
         if self.linear:
             # The unit is then the residual sd, which a state keeps unless its rows say otherwise.
-            z = gap[..., 1] / _LOG_SD_SPREAD
-            value[..., 1] = (
-                z**2 + square - _PSEUDO_SD**2 + np.log(2 * np.pi * _LOG_SD_SPREAD**2)
-            ) / 2
-            gradient[..., 1], bend[..., 1] = (
-                z / _LOG_SD_SPREAD - square,
-                _LOG_SD_SPREAD**-2 + 2 * square,
-            )
+            own, pull = gap[..., 1], _LOG_SD_PRIOR**-2
+            value[..., 1] = (pull * own**2 + square - _PSEUDO_SD**2 + np.log(2 * np.pi / pull)) / 2
+            gradient[..., 1], bend[..., 1] = pull * own - square, pull + 2 * square
         return value, gradient, bend
 
     def priors(self, phi: Array) -> Array:

@@ -283,7 +283,7 @@ def _built(
         not family or (family.sd > 0 and (family.link != "log" or family.mean > 0)),
         "The family's mean and sd",
     )
-    expect(0 < len(states) <= limits.STATES, "The states")
+    expect(0 < len(states) <= limits.STATES * spec.options.average, "The states")
     shape, hidden = (
         (family or family_of(spec), len(states), len(spec.design.kept)),
         spec.options.hidden,

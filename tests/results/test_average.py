@@ -127,7 +127,6 @@ def test_scikit_learn_gives_the_formulas_average():
         ({"average": 0}, "average must be a whole number from 1 up"),
         ({"average": True}, "average must be a whole number"),
         ({"average": 65}, "the limit is 64"),
-        ({"average": 8, "J": 200}, "J times average"),
         ({"average": 8, "l1": "cv"}, "takes no l1"),
         ({"average": 8, "state_probs": "kernel"}, "takes no l1"),
         ({"average": 8, "cov_type": "robust"}, "no standard errors"),
