@@ -17,7 +17,8 @@ from pressglm.model.information import information as expected_information
 from pressglm.model.kernel import KernelObjective
 from pressglm.model.objective import Objective
 
-_WIDE_SD, _WIDE_BEND_SD, _WIDE_FACTOR = 1.0, 0.15, 2.0
+_WIDE_SD, _WIDE_FACTOR = 1.0, 2.0
+_WIDE_BEND_SD, _WIDE_LINEAR_BEND_SD = 0.15, 0.04
 _WIDE_STATES = 0.001
 _HELD_AT_ZERO = 1e7  # Per observation.
 
@@ -94,7 +95,7 @@ def covariance(problem: Problem, fit: Fit, information: Array) -> Covariance:
         return _through_kernel(objective, theta, bread, prior, sampling, edf)
     if (wide_bread := inverse(information + wide_prior) if fit.is_penalized else bread) is None:
         return Covariance(edf, failure=_why(fit))
-    slopes = theta * (np.arange(len(theta)) < objective.mixture.membership.size)
+    slopes = theta * (np.arange(len(theta)) < objective.mixture.states.start)
     shift = wide_bread @ ((prior - wide_prior) @ slopes)
     df, factor = residual_df(problem.family, sampling.size, edf)
     if not sampling.uses_sandwich:
@@ -133,6 +134,8 @@ def _priors(objective: Objective, fit: Fit, columns: Columns) -> tuple[Array, Ar
         prior[index[:, None], index] += np.einsum("ja,jb,jk->abk", basis, basis, each)
         precision = precision + ridge.mean(axis=0)
     diagonal(wide)[:] += mixture.spread(widened(precision, columns) - fit.precision)
+    bends = mixture.bend_penalty
+    diagonal(wide)[:] += np.minimum(bends / _WIDE_FACTOR**2, _WIDE_LINEAR_BEND_SD**-2) - bends
     return prior, prior if fit.is_lasso else wide
 
 
