@@ -90,7 +90,10 @@ def pooled_effects(
     settings, shown = _settings(at, rows, groups), measure.outputs(family, kind)
     records = []
     for name in names:
-        readers = [unshrunk_for(each.model, name, each.cohort, each.groups) for each in studies]
+        readers = []
+        for study in studies:
+            reader, numbers = unshrunk_for(study.model, name, study.cohort, study.groups)
+            readers.append((reader.freeing(study.model.spec.design.columns_of(name)), numbers))
         for comparison, (s, setting) in product(
             comparisons(rows, name, steps.get(name)), enumerate(settings)
         ):

@@ -102,12 +102,12 @@ def unshrunk_for(
     if is_opaque or not len(own):
         return Unshrunk(model.fit), none if len(own) else [-1] * len(none)
     if not by:
-        return _common(model, own, cohort).freeing(own), none
+        return _common(model, own, cohort), none
     study = model.held if _knows(model, cohort, by) else cohort.with_outcomes()
     analysis = None if study is None else _analysis(model, study)
     if study is None or analysis is None or not analysis.correction.is_affordable:
         if any({variable, *by} <= names for names in design.variables_of):
-            return _common(model, own, cohort).freeing(own), none
+            return _common(model, own, cohort), none
         need = (
             "this model is too large for that"
             if analysis
@@ -131,7 +131,7 @@ def unshrunk_for(
         )
     varying = alone if len(alone := design.columns_of(variable, alone=True)) else own
     found = analysis.correction.grouped(own, varying, seen.member, len(seen.labels))
-    return found.freeing(own), [number[key] if varies[number[key]] else -1 for key in wanted]
+    return found, [number[key] if varies[number[key]] else -1 for key in wanted]
 
 
 def _knows(model: Model, cohort: Cohort, by: Sequence[str]) -> bool:
