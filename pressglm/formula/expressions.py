@@ -17,7 +17,7 @@ from pressglm.arrays import Array
 from pressglm.errors import PressError
 from pressglm.formula.columns import Coded, Column, as_series, clean, is_missing, take
 from pressglm.formula.missing import Gaps
-from pressglm.formula.rsyntax import as_python
+from pressglm.formula.rsyntax import as_python, call_of
 from pressglm.formula.vocabulary import FUNCTIONS, MODULES
 
 
@@ -39,8 +39,7 @@ class Expression:
     @cached_property
     def is_smooth(self) -> bool:
         """Whether this is `s()`, whose first column is a line and whose others are bends."""
-        call = ast.parse(self.code, mode="eval").body if self.code.startswith("s(") else None
-        return isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
+        return call_of("s", self.code) is not None
 
     def missing(self, data: Mapping[str, Column]) -> Any:
         """A mask of the rows whose value is missing, or False for none."""

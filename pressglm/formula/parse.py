@@ -11,7 +11,7 @@ from functools import cached_property
 from pressglm import limits
 from pressglm.errors import PressError
 from pressglm.formula.columns import Table
-from pressglm.formula.rsyntax import as_typed
+from pressglm.formula.rsyntax import as_typed, call_of
 from pressglm.formula.scanner import PLACEHOLDER, Scanner, Term
 
 
@@ -120,18 +120,13 @@ def _without_lines(terms: list[Term]) -> list[Term]:
 
 def _line(code: str) -> str:
     """What `code` is a smooth of, or else `code` itself."""
-    with suppress(SyntaxError):
-        call = ast.parse(code, mode="eval").body if code.startswith("s(") else None
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.args:
-            return ast.get_source_segment(code, call.args[0]) or code
+    if (call := call_of("s", code)) and call.args:
+        return ast.get_source_segment(code, call.args[0]) or code
     return code
 
 
 def _is_offset(code: str) -> bool:
-    with suppress(SyntaxError):
-        call = ast.parse(code, mode="eval").body if code.startswith("offset(") else None
-        return isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
-    return False
+    return call_of("offset", code) is not None
 
 
 def _without_cbind(response: tuple[str, ...]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
+from contextlib import suppress
 
 SIGNS = {"%in%": "_in_", "%%": "_mod_", "%/%": "_div_", ":": "_to_"}
 
@@ -76,3 +77,12 @@ def _applied(sign: ast.operator | str, left: ast.expr, right: ast.expr) -> ast.e
     if isinstance(sign, str):
         sign = ast.Mod() if sign == "_mod_" else ast.FloorDiv()
     return ast.BinOp(left, sign, right)
+
+
+def call_of(function: str, code: str) -> ast.Call | None:
+    """The call, if all of `code` is one of this function."""
+    with suppress(SyntaxError):
+        call = ast.parse(code, mode="eval").body if code.startswith(f"{function}(") else None
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
+            return call
+    return None
